@@ -63,6 +63,8 @@ type Endpoint struct {
 	// ContextTokens and MaxOutputTokens override Context and MaxOutput.
 	ContextTokens   int `json:"context_tokens,omitempty" yaml:"context_tokens,omitempty"`
 	MaxOutputTokens int `json:"max_output_tokens,omitempty" yaml:"max_output_tokens,omitempty"`
+	// IdleSeconds is how long a response may stay silent. The default is 300.
+	IdleSeconds float64 `json:"idle_seconds,omitempty" yaml:"idle_seconds,omitempty"`
 	// Limits are the account's rate limits, where the operator knows them.
 	Limits Limits `json:"limits,omitzero" yaml:"limits,omitempty"`
 	// Prices overrides the built-in table.

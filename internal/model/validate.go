@@ -64,6 +64,8 @@ func (e Endpoint) validateAddresses() error {
 		return errors.New("the base URL must be http:// or https:// followed by a host")
 	case u.User != nil || u.RawQuery != "" || u.Fragment != "":
 		return errors.New("the base URL is stored, so it may hold no password, query or fragment: use api_key_env or headers")
+	case e.Cloud == Vertex && strings.Trim(u.Path, "/") != "":
+		return errors.New("with cloud: vertex, the base URL is a host with no path")
 	case e.Proxy == "" || variableUse.MatchString(e.Proxy):
 		return nil
 	}
@@ -114,6 +116,8 @@ func (e Endpoint) validateTuning() error {
 		return fmt.Errorf("context_tokens must be at least %d", smallestContext)
 	case e.MaxOutput() < 1 || e.MaxOutput() > e.Context()/2:
 		return fmt.Errorf("max_output_tokens must be from 1 to half of context_tokens (%d)", e.Context())
+	case !(e.IdleSeconds >= 0 && e.IdleSeconds <= 86_400):
+		return errors.New("idle_seconds must be from 0 to 86400")
 	case min(l.Requests, l.InputTokens, l.OutputTokens, l.Tokens) < 0:
 		return errors.New("limits are per minute and cannot be negative")
 	case e.Prices != nil:
@@ -148,4 +152,11 @@ func (e Endpoint) Variables() []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// ExpandVariables replaces each ${NAME} in a header's value or a proxy.
+func ExpandVariables(value string, getenv func(string) string) string {
+	return variableUse.ReplaceAllStringFunc(value, func(use string) string {
+		return strings.TrimSpace(getenv(strings.Trim(use, "${}")))
+	})
 }
