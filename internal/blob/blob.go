@@ -9,7 +9,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -17,6 +16,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"os"
 	"strings"
 	"time"
 
@@ -29,14 +29,18 @@ const (
 	// attempts rides out a fault of two or three seconds. A longer outage is
 	// for the caller's durable retry.
 	attempts = 6
-	// partSize bounds the memory that a streamed upload holds.
-	partSize = 16 << 20
+	// maxObject is the most that S3 takes in one request.
+	maxObject = 5 << 30
+	// maxPrealloc bounds the memory set aside on a response header's word alone.
+	maxPrealloc = 64 << 20
 	// deleters bounds the requests that one DeletePrefix has in flight.
 	deleters = 16
 )
 
 // ErrNotFound says that the store answered, and holds no such object.
 var ErrNotFound = errors.New("object not found")
+
+var errTooLarge = errors.New("an object may hold at most 5 GiB")
 
 // Store is a folder of one bucket. It is safe for concurrent use.
 type Store struct {
@@ -95,27 +99,73 @@ func (s *Store) Close() { s.transport.CloseIdleConnections() }
 
 // Put stores data under key, whole or not at all, replacing what was there.
 func (s *Store) Put(ctx context.Context, key string, data []byte) error {
-	name, err := s.name(key)
-	if err != nil {
-		return err
-	}
-	// One signed hash of the whole body costs less than a streaming signature,
-	// and the store still refuses a damaged body.
 	sum := sha256.Sum256(data)
-	_, err = s.s3.PutObject(ctx, s.bucket, name, bytes.NewReader(data), int64(len(data)), "", hex.EncodeToString(sum[:]),
-		minio.PutObjectOptions{DisableContentSha256: true})
-	return describe("write", key, err)
+	return s.put(ctx, key, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), sum[:])
 }
 
-// PutStream stores size bytes from r, or all of r when size is -1. The object
-// appears whole or not at all.
+// PutStream stores size bytes from r, or all of r when size is -1, up to 5 GiB.
+// The object appears whole or not at all. A reader that cannot seek goes
+// through a temporary file, so that its upload can be retried too.
 func (s *Store) PutStream(ctx context.Context, key string, r io.Reader, size int64) error {
+	limit := size
+	if size < 0 {
+		limit = maxObject + 1
+	}
+	if size > maxObject {
+		return describe("write", key, errTooLarge)
+	}
+	body, release, err := rereadable(r, limit)
+	if err != nil {
+		return describe("write", key, err)
+	}
+	defer release()
+	hash := sha256.New()
+	n, err := io.Copy(hash, body)
+	switch {
+	case err != nil:
+		return describe("write", key, err)
+	case n < size:
+		return describe("write", key, fmt.Errorf("the content ended after %d of %d bytes", n, size))
+	case n > maxObject:
+		return describe("write", key, errTooLarge)
+	}
+	return s.put(ctx, key, io.NewSectionReader(body, 0, n), hash.Sum(nil))
+}
+
+// rereadable returns up to limit bytes of r in a form that can be read again.
+func rereadable(r io.Reader, limit int64) (body *io.SectionReader, release func(), err error) {
+	if f, ok := r.(interface {
+		io.ReaderAt
+		io.Seeker
+	}); ok {
+		if offset, err := f.Seek(0, io.SeekCurrent); err == nil { // a pipe has the methods, but fails
+			return io.NewSectionReader(f, offset, limit), func() {}, nil
+		}
+	}
+	f, err := os.CreateTemp("", "auditfleet-upload-")
+	if err != nil {
+		return nil, nil, err
+	}
+	release = func() { _ = f.Close() }
+	if err = os.Remove(f.Name()); err == nil { // with no name, a crash leaves nothing behind
+		_, err = io.Copy(f, io.LimitReader(r, limit))
+	}
+	if err != nil {
+		release()
+		return nil, nil, err
+	}
+	return io.NewSectionReader(f, 0, limit), release, nil
+}
+
+// put sends one request with the body's hash signed. That costs less than a
+// streaming signature, and the store still refuses a damaged body.
+func (s *Store) put(ctx context.Context, key string, body *io.SectionReader, sha []byte) error {
 	name, err := s.name(key)
 	if err != nil {
 		return err
 	}
-	_, err = s.s3.Client.PutObject(ctx, s.bucket, name, r, size,
-		minio.PutObjectOptions{PartSize: partSize, DisableContentSha256: true, SendContentMd5: true})
+	_, err = s.s3.PutObject(ctx, s.bucket, name, body, body.Size(), "", hex.EncodeToString(sha),
+		minio.PutObjectOptions{DisableContentSha256: true})
 	return describe("write", key, err)
 }
 
@@ -127,7 +177,7 @@ func (s *Store) Get(ctx context.Context, key string) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		buf := bytes.NewBuffer(make([]byte, 0, min(max(size, 0), partSize)+bytes.MinRead))
+		buf := bytes.NewBuffer(make([]byte, 0, min(max(size, 0), maxPrealloc)+bytes.MinRead))
 		_, err = buf.ReadFrom(body)
 		_ = body.Close()
 		if err == nil {
@@ -220,7 +270,7 @@ func (s *Store) DeletePrefix(ctx context.Context, prefix string) error {
 // Check proves that the store answers, accepts the credentials and has the
 // bucket. It writes nothing, so it suits a readiness probe.
 func (s *Store) Check(ctx context.Context) error {
-	probe := minio.ListObjectsOptions{Prefix: s.prefix + "check/" + rand.Text(), MaxKeys: 1}
+	probe := minio.ListObjectsOptions{Prefix: s.prefix + "check/", MaxKeys: 1}
 	var err error
 	for o := range s.s3.ListObjectsIter(ctx, s.bucket, probe) {
 		err = cmp.Or(err, o.Err)

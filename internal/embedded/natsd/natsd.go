@@ -5,12 +5,12 @@ package natsd
 import (
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+
+	"github.com/auditfleet/auditfleet/internal/embedded/internal/disk"
 )
 
 // startTimeout allows for the recovery of large streams on a busy machine.
@@ -24,10 +24,7 @@ type Server struct{ nats *server.Server }
 // A publish is not synced to disk: the queue holds only keys, and the
 // coordinator publishes a lost task again.
 func Start(dir string) (*Server, error) {
-	dir, err := filepath.Abs(dir)
-	if err == nil {
-		err = os.MkdirAll(dir, 0o700)
-	}
+	dir, err := disk.MkdirPrivate(dir)
 	if err != nil {
 		return nil, fmt.Errorf("make the queue's folder: %w", err)
 	}
