@@ -57,7 +57,6 @@ func anthropicPost(ctx context.Context, e model.Endpoint, hc *http.Client, key s
 	}, nil
 }
 
-// anthropicAuth needs no case for Azure, which takes a key as Anthropic does.
 func anthropicAuth(ctx context.Context, e model.Endpoint, hc *http.Client, key string, getenv func(string) string) (option.RequestOption, error) {
 	switch id := e.Identity; {
 	case id != nil:
@@ -65,6 +64,8 @@ func anthropicAuth(ctx context.Context, e model.Endpoint, hc *http.Client, key s
 			FederationRuleID: id.FederationRuleID, OrganizationID: id.OrganizationID,
 			ServiceAccountID: id.ServiceAccountID, WorkspaceID: id.WorkspaceID,
 		}), nil
+	case e.Cloud == model.Azure:
+		return option.WithHeader("X-Api-Key", key), nil
 	case e.Cloud == model.Bedrock:
 		return bedrockAuth(ctx, e.Region, key, getenv)
 	case e.Cloud == model.Vertex:

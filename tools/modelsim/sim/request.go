@@ -236,7 +236,7 @@ func (r *request) finish() error {
 func sign(before digest, said string, calls []Call) string {
 	h := sha256.New()
 	h.Write(before[:])
-	h.Write([]byte(said))
+	h.Write([]byte(strings.TrimSpace(said)))
 	for _, c := range calls {
 		h.Write([]byte("\x00" + c.Name))
 	}
