@@ -27,30 +27,29 @@ func label(name string) line { return line{{"strong", name}, {"", " "}} }
 var literal = regexp.MustCompile("`[^`]+`|(?i)[^\\s`]*(?:://|www\\.|@|[#!]\\d|\\bGH-\\d)[^\\s`]*")
 
 func (l line) text(s string) line {
-	s = contract.Plain(s)
+	l, s = slices.Clone(l), contract.Plain(s)
 	done := 0
 	for _, m := range literal.FindAllStringIndex(s, -1) {
 		l = l.add("", s[done:m[0]])
 		word := s[m[0]:m[1]]
 		if word[0] == '`' {
-			l = l.code(strings.Trim(word, "`"))
+			l = l.add("code", strings.Trim(word, "`"))
 		} else {
 			bare := strings.TrimRight(word, ",;")
-			l = l.code(bare).add("", word[len(bare):])
+			l = l.add("code", bare).add("", word[len(bare):])
 		}
 		done = m[1]
 	}
 	return l.add("", s[done:])
 }
 
-func (l line) code(s string) line { return l.add("code", contract.Plain(s)) }
+func (l line) code(s string) line { return slices.Clone(l).add("code", contract.Plain(s)) }
 
-// add joins neighbours of one style, so that escaping sees them together.
+// add changes l. It joins neighbors of one style, so that escaping sees them together.
 func (l line) add(style, s string) line {
 	if s == "" {
 		return l
 	}
-	l = slices.Clone(l)
 	if last := len(l) - 1; last >= 0 && l[last].Style == style {
 		l[last].Text += s
 		return l

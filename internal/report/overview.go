@@ -52,17 +52,17 @@ func (v *view) report(finding, lead func(entry) block) document {
 
 // tiles are the headline figures, which only the HTML page shows.
 func (v *view) tiles() [][]line {
-	hits := []line{number(len(v.unverified)), text("unverified hits")}
+	hits := []line{number(len(v.unverified)), text("Unverified hits")}
 	if v.scan() {
 		checked := count(v.Details.Domains, func(d contract.DomainResult) bool { return d.State == "checked" })
-		return [][]line{hits, {textf("%d of %d", checked, len(v.Details.Domains)), text("domains checked in full")}}
+		return [][]line{hits, {textf("%d of %d", checked, len(v.Details.Domains)), text("Domains checked in full")}}
 	}
 	units := v.counts.Units
 	inScope := len(v.Ledger) - units[contract.OutOfScope] - units[contract.NotApplicable]
 	return [][]line{
-		{number(len(v.findings)), text("confirmed findings")}, {number(len(v.leads)), text("leads")}, hits,
-		{textf("%d of %d", units[contract.Covered]+units[contract.Candidate], inScope), text("units examined")},
-		{text(dollars(v.Spend.USD)), text("spent")},
+		{number(len(v.findings)), text("Confirmed findings")}, {number(len(v.leads)), text("Leads")}, hits,
+		{textf("%d of %d", units[contract.Covered]+units[contract.Candidate], inScope), text("Units examined")},
+		{text(dollars(v.Spend.USD)), text("Spent")},
 	}
 }
 
@@ -166,7 +166,7 @@ func (v *view) priorRuns() line {
 func (v *view) postureSection(d *document) {
 	d.section("Posture")
 	d.para(text(v.posture()))
-	d.prose("Against earlier code:", v.changes())
+	d.prose("Against earlier runs:", v.changes())
 	v.entryTables(d, len(v.Findings))
 	if len(v.Details.Passes) > 1 {
 		d.heading("What each pass added")

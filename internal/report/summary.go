@@ -24,7 +24,7 @@ func Summary(run *contract.Run) string {
 func (v *view) summary(limit int) document {
 	d := v.page(v.kind(), min(limit, shortList))
 	d.para(text(v.posture()))
-	d.prose("Against earlier code:", v.changes())
+	d.prose("Against earlier runs:", v.changes())
 	v.entryTables(&d, limit)
 	d.list("bullets", nil, v.wanted(min(limit, 3)))
 	if len(v.unverified) > 0 {
@@ -79,7 +79,7 @@ func Terminal(run *contract.Run) string {
 			say("%s: %s", name, value)
 		}
 	}
-	fact("Against earlier code", v.changes())
+	fact("Against earlier runs", v.changes())
 	for _, want := range v.wanted(3) {
 		say("%s", want)
 	}
