@@ -24,10 +24,10 @@ const (
 type admission struct {
 	holder queue.Holder
 	cancel context.CancelFunc
-	// decided is closed once admitted and err are set.
-	decided  chan struct{}
-	admitted bool
-	err      error
+	// decided is closed once reply and err are set.
+	decided chan struct{}
+	reply   queue.AdmitReply
+	err     error
 }
 
 // admit holds a request until its call is decided, or for one beat. Every request is fenced anew,
@@ -47,7 +47,7 @@ func (l *leader) admit(r queue.AdmitRequest) (queue.AdmitReply, error) {
 	a := l.admission(r, *lease)
 	select {
 	case <-a.decided:
-		return queue.AdmitReply{Admitted: a.admitted, Released: !a.admitted}, a.err
+		return a.reply, a.err
 	case <-time.After(l.pace):
 		return queue.AdmitReply{}, nil
 	}
@@ -94,7 +94,11 @@ func (l *leader) admission(r queue.AdmitRequest, lease catalog.Lease) *admission
 	l.running.Go(func() {
 		defer close(a.decided)
 		began := time.Now()
-		if a.admitted, a.err = l.decide(ctx, r, lease); !a.admitted || ctx.Err() != nil {
+		admitted, err := l.decide(ctx, r, lease)
+		if ctx.Err() == nil { // a call that was withdrawn meanwhile has no answer
+			a.reply, a.err = queue.AdmitReply{Admitted: admitted, Released: !admitted}, err
+		}
+		if !a.reply.Admitted {
 			l.withdraw(r.Call)
 		} else if observe := l.cfg.Observer.Admitted; observe != nil {
 			observe(lease, time.Since(began))
