@@ -17,7 +17,7 @@ func (s *scanner) secrets() {
 			Message: secret.Description,
 			Remedy:  "If the value is live, revoke it: it stays in the history. Read its successor from a secret store or the environment.",
 		}
-		if strings.HasPrefix(secret.Rule, "generic") { // known by its name or shape, not by a provider's format
+		if strings.HasPrefix(secret.Rule, "generic") || secret.Rule == "hardcoded-credential" { // known by its name or shape, not by a provider's format
 			h.Level = "warning"
 		}
 		line, _ := s.snap.Line(secret.File, secret.Line)

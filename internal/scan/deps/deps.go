@@ -79,6 +79,9 @@ func Read(ctx context.Context, tree fs.FS, file string) (r Reading, err error) {
 	} else if lock := lockfileOf(file); lock.extractor != nil {
 		r.Packages, err = lock.extract(ctx, tree, file, data)
 	}
+	if err == nil && isRequirements(file) {
+		err = reviewRequirements(tree, file, data, &r)
+	}
 	if err != nil {
 		return r, err
 	}

@@ -69,14 +69,11 @@ var lockfiles = map[string]lockfile{
 }
 
 func lockfileOf(file string) lockfile {
-	dir, base := path.Split(file)
-	if strings.HasSuffix(base, ".txt") && (requirementsName.MatchString(base) || path.Base(dir) == "requirements") {
+	if isRequirements(file) {
 		return lockfile{ecosystem: PyPI, extractor: requirements.New}
 	}
-	return lockfiles[base]
+	return lockfiles[path.Base(file)]
 }
-
-var requirementsName = regexp.MustCompile(`(?i)^requirements|requirements\.txt$`)
 
 // unread are lockfiles that have no extractor here. Naming them keeps their absence from looking clean.
 var unread = map[string]string{

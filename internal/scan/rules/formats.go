@@ -57,10 +57,7 @@ func formatByName(file string) string {
 	return ""
 }
 
-var (
-	nginxBlock   = regexp.MustCompile(`(?m)^\s*(?:(?:http|server)\s*\{|location\s+[/~=^@].*\{|(?:proxy_pass|ssl_protocols|add_header)\s.*;)`)
-	manifestKind = regexp.MustCompile(`(?m)^ {0,4}(?:- )?"?kind"?: *"?(?:[A-Z]|\{\{)`)
-)
+var nginxBlock = regexp.MustCompile(`(?m)^\s*(?:(?:http|server)\s*\{|location\s+[/~=^@].*\{|(?:proxy_pass|ssl_protocols|add_header)\s.*;)`)
 
 func formatOf(file, text string) string {
 	switch format := formatByName(file); {
@@ -68,14 +65,42 @@ func formatOf(file, text string) string {
 		return "nginx"
 	case format != someData:
 		return format
-	case strings.Contains(text, "apiVersion") && manifestKind.MatchString(text):
+	case isManifest(text):
 		return "kubernetes"
 	case strings.Contains(text, "Statement") && strings.Contains(text, "Effect") && strings.Contains(text, "Allow"):
 		return "iam"
-	case strings.Contains("\n"+text, "\nservices:") && (strings.Contains(text, " image:") || strings.Contains(text, " build:")):
+	case startsLine(text, "services:") && (strings.Contains(text, " image:") || strings.Contains(text, " build:")):
 		return "compose"
 	}
 	return ""
+}
+
+// isManifest asks for both keys at the top of a document, where only Kubernetes has them.
+func isManifest(text string) bool {
+	if strings.Contains(text, `"apiVersion"`) {
+		return strings.Contains(text, `"kind"`)
+	}
+	return startsLine(text, "apiVersion:") && startsLine(text, "kind:")
+}
+
+func startsLine(text, word string) bool {
+	return strings.HasPrefix(text, word) || strings.Contains(text, "\n"+word)
+}
+
+// withoutSchemas blanks each CustomResourceDefinition. They are the bulk of many repositories' YAML,
+// and only describe fields.
+func withoutSchemas(text string) string {
+	const kind, separator = "\nkind: CustomResourceDefinition\n", "\n---"
+	if !strings.Contains(text, kind) {
+		return text
+	}
+	docs := strings.Split(text, separator)
+	for i, doc := range docs {
+		if strings.Contains(doc, kind) && strings.Count(doc, "\nkind") == 1 {
+			docs[i] = strings.Repeat("\n", strings.Count(doc, "\n"))
+		}
+	}
+	return strings.Join(docs, separator)
 }
 
 func parse(format, file, text string) ([]*tree.Node, error) {
@@ -86,6 +111,8 @@ func parse(format, file, text string) ([]*tree.Node, error) {
 		return tree.Dockerfile(text)
 	case "actions": // its ${{ }} is valid YAML, and what the rules look for
 		return tree.YAML(text)
+	case "kubernetes":
+		text = withoutSchemas(text)
 	}
 	parser := tree.YAML
 	if format == "nginx" {

@@ -78,7 +78,7 @@ rules:
         at: 'resource.*.*.ingress'
         with: &open
           - {at: cidr_blocks|ipv6_cidr_blocks|cidr_ipv4|cidr_ipv6, is: &world '0\.0\.0\.0/0|::/0'}
-          - {at: from_port, is: &ports '0|22|23|1433|2375|3306|3389|5432|6379|9200|27017|0-65535|\*'}
+          - {at: from_port, is: &ports '0|22|23|1433|2375|3306|3389|5432|6379|9200|27017|22-22|3389-3389|0-65535|\*'}
         without: [{at: protocol|ip_protocol, is: 'icmp.*'}]
       - {in: [terraform], at: 'resource.aws_vpc_security_group_ingress_rule|aws_security_group_rule.*', with: *open, without: [{at: type, is: egress}, {at: protocol|ip_protocol, is: 'icmp.*'}]}
       - {in: [terraform], at: 'resource.google_compute_firewall.*', with: [{at: source_ranges, is: *world}, {at: allow.ports, is: *ports}]}

@@ -91,7 +91,9 @@ rules:
     examples:
       - file: pod.yaml
         hit: ["apiVersion: v1\nkind: Pod\nspec: {hostPID: true}", "services:\n  a:\n    image: a\n    pid: host"]
-        miss: ["apiVersion: v1\nkind: Pod\nspec: {hostPID: false}"]
+        miss:
+          - "apiVersion: v1\nkind: Pod\nspec: {hostPID: false}"
+          - "apiVersion: v1\nkind: Pod\nspec:\n  {{- if .Values.hostNetwork }}\n  hostNetwork: true\n  {{- end }}"
 
   - id: container-host-mount
     domain: permissions

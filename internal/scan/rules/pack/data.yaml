@@ -70,6 +70,23 @@ rules:
       - {file: Dockerfile, hit: ["FROM debian\nRUN curl -O http://example.com/a.tgz"], miss: ["FROM debian\nRUN curl http://localhost/ready"]}
       - {file: a.py, hit: ['requests.post("http://api.acme.com/login", data)'], miss: ['requests.get("http://localhost:8080/")']}
 
+  - id: plaintext-rpc
+    domain: data
+    level: note
+    cwe: CWE-319
+    message: A gRPC channel is opened without TLS. Unless a service mesh encrypts it, the network can read it.
+    remedy: Give the channel TLS credentials.
+    match:
+      - {in: [go], keywords: [insecure], pattern: '\bgrpc\.WithInsecure\(|\bWithTransportCredentials\(insecure\.NewCredentials\(', unless: &loopback 'localhost|127\.0\.0\.1|unix:|bufconn'}
+      - {in: [python], keywords: [insecure_channel], pattern: '\bgrpc\.(?:aio\.)?insecure_channel\(', unless: *loopback}
+      - {in: [javascript], keywords: [createInsecure], pattern: '\bcredentials\.createInsecure\(', unless: *loopback}
+      - {in: [java], keywords: [usePlaintext], pattern: '\.usePlaintext\(', unless: *loopback}
+    examples:
+      - {file: main.go, hit: ["grpc.NewClient(addr, grpc.WithTransportCredentials(insecure.NewCredentials()))"]}
+      - {file: a.py, hit: ["grpc.insecure_channel(address)"], miss: ["grpc.insecure_channel('localhost:8080')"]}
+      - {file: a.js, hit: ["new Client(address, grpc.credentials.createInsecure())"]}
+      - {file: A.java, hit: ["builder.usePlaintext().build();"]}
+
   - id: secret-in-log
     domain: data
     level: warning

@@ -1,18 +1,18 @@
 format: 1
 rules:
-  - id: k8s-runs-as-root
+  - id: container-runs-as-root
     domain: permissions
     level: warning
     cwe: CWE-250
     message: The workload asks to run as root.
-    remedy: Set runAsNonRoot and a user id above zero.
+    remedy: Run it as a user id above zero.
     match:
       - {in: [kubernetes], at: '**.securityContext|podSecurityContext|containerSecurityContext.runAsUser', is: '0'}
+      - {in: [compose], at: 'services.*.user', is: '(root|0)(:\w+)?'}
     examples:
       - file: pod.json
-        hit: ['{"apiVersion": "v1",
-
-          "kind": "Pod", "spec": {"securityContext": {"runAsUser": 0}}}']
+        hit: ['{"apiVersion": "v1", "kind": "Pod", "spec": {"securityContext": {"runAsUser": 0}}}']
+      - {file: compose.yml, hit: ["services: {a: {user: root}}"]}
       - file: pod.yaml
         miss: ["apiVersion: v1\nkind: Pod\nspec: {securityContext: {runAsUser: 1000}}"]
 

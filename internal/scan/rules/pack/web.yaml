@@ -46,7 +46,7 @@ rules:
     message: A debug mode is on, which shows internals to visitors or lets them run code.
     remedy: Switch it off by default, and on only from a developer's own environment.
     match:
-      - {in: [python], keywords: [debug], pattern: '^DEBUG\s*=\s*True\b|\.run\(.*\bdebug\s*=\s*True|^app\.(?:debug|config\[.DEBUG.\])\s*=\s*True'}
+      - {in: [python], keywords: [debug], pattern: '^DEBUG\s*=\s*True\b|\.run\(.*\bdebug\s*=\s*True|^app\.(?:debug|config\[.DEBUG.\])\s*=\s*True', unless: 'host\s*=\s*.(?:127\.0\.0\.1|localhost)'}
       - {in: [php], keywords: [display_errors, wp_debug], pattern: 'ini_set\(\s*.display_errors.\s*,\s*.?(?i:1|on|true)|define\(\s*.WP_DEBUG.\s*,\s*true'}
       - {in: [settings], keywords: [exposure.include], pattern: '^management\.endpoints\.web\.exposure\.include\s*[=:]\s*["'']?\*'}
       - {in: [dockerfile], at: final.ENV, has: '(?i)\b(?:FLASK_DEBUG|APP_DEBUG|DJANGO_DEBUG)[= ]"?(?:1|true)\b'}
@@ -55,7 +55,7 @@ rules:
     examples:
       - file: app.py
         hit: ["DEBUG = True", "app.run(host='0.0.0.0', debug=True)"]
-        miss: ["# DEBUG = True", "\"\"\"\nDEBUG = True\n\"\"\"", "DEBUG = env('DEBUG')", "if local:\n    DEBUG = True"]
+        miss: ["# DEBUG = True", "\"\"\"\nDEBUG = True\n\"\"\"", "DEBUG = env('DEBUG')", "if local:\n    DEBUG = True", "app.run(debug=True, host='127.0.0.1')"]
       - {file: index.php, hit: ["<?php ini_set('display_errors', 1);"]}
       - {file: application.properties, hit: ["management.endpoints.web.exposure.include=*"]}
       - {file: Dockerfile, hit: ["FROM python\nENV FLASK_DEBUG=1", "FROM node\nCMD node --inspect=0.0.0.0 a.js"]}

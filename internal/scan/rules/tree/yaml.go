@@ -3,7 +3,6 @@ package tree
 import (
 	"errors"
 	"io"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -117,23 +116,4 @@ func (c *yamlConverter) merge(n *Node, sources []*yaml.Node, taken map[string]bo
 		}
 	}
 	return nil
-}
-
-var (
-	action       = regexp.MustCompile(`(?s)\{\{-?\s*/\*.*?\*/\s*-?\}\}|\{\{.*?\}\}+|\{%.*?%\}`)
-	silentAction = regexp.MustCompile(`^(?:\{%|\{\{-?\s*(?:/\*|\$[\w.]+\s*:?=|(?:if|else|end|range|with|define)\b))|\bnindent\b`)
-	actionLine   = regexp.MustCompile(`(?m)^[ \t]*(?:` + Unknown + `[ \t]*)+$`)
-)
-
-// Untemplate makes a Helm or Jinja template readable as YAML, keeping its line numbers. A value that
-// an action gives becomes Unknown, and the text of every branch stays.
-func Untemplate(text string) string {
-	text = action.ReplaceAllStringFunc(text, func(a string) string {
-		breaks := strings.Repeat("\n", strings.Count(a, "\n"))
-		if silentAction.MatchString(a) {
-			return breaks
-		}
-		return Unknown + breaks
-	})
-	return actionLine.ReplaceAllString(text, "")
 }
