@@ -83,7 +83,7 @@ func (s *Session) spawn(ctx context.Context, script string, limits Limits) (*pro
 	var (
 		p                                                     process
 		output, info, built, begin, filterFile, scriptContent *os.File
-		errs                                                  [7]error
+		errs                                                  [8]error
 	)
 	p.output, output, errs[0] = os.Pipe()
 	p.info, info, errs[1] = os.Pipe()
@@ -92,6 +92,7 @@ func (s *Session) spawn(ctx context.Context, script string, limits Limits) (*pro
 	filterFile, errs[4] = memoryFile(filter)
 	scriptContent, errs[5] = memoryFile([]byte(script))
 	errs[6] = output.Chmod(0o622) // lets the sandbox user open /dev/stderr, but not to read it
+	errs[7] = sealDescriptors()
 	defer closeAll(output, info, built, begin, filterFile, scriptContent)
 
 	if err = errors.Join(errs[:]...); err == nil {

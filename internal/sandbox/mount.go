@@ -72,7 +72,8 @@ func checkMountSource(source string, c Config) error {
 	if !filepath.IsAbs(source) {
 		return errors.New("source must be an absolute path")
 	}
-	if info, err := os.Stat(source); err != nil || !info.IsDir() {
+	info, err := os.Stat(source)
+	if err != nil || !info.IsDir() {
 		return errors.New("source must be a folder that exists on this worker")
 	}
 	source = realPath(source)
@@ -92,6 +93,9 @@ func checkMountSource(source string, c Config) error {
 		if within(dir, source) || within(source, dir) {
 			return exposes(dir)
 		}
+	}
+	if privileged() && info.Mode()&0o005 != 0o005 {
+		return errors.New("commands of a root worker run as nobody, who cannot read it: use chmod -R o+rX")
 	}
 	return nil
 }

@@ -23,6 +23,7 @@ var probeLimits = Limits{TimeSeconds: 30, OutputBytes: 1024, DiskMB: 2, FileSize
 // the worker's cache folder, and $2 its network namespace.
 var insideProbes = []struct{ name, condition string }{
 	{"files", `[ ! -e "$1" ] && [ ! -e /etc/shadow ] && [ ! -w / ] && [ ! -w /usr ] && [ ! -w /dev ] && [ ! -w /proc/sys/kernel/hostname ]`},
+	{"descriptors", `[ "$(echo /proc/1/fd/*)" = "/proc/1/fd/0 /proc/1/fd/1 /proc/1/fd/2" ]`},
 	{"network", `ns=$(readlink /proc/self/ns/net) && [ "$ns" != "$2" ]`},
 	{"privileges", `[ "$(grep -cE '^(CapEff:.0+|NoNewPrivs:.1|Seccomp:.2)$' /proc/self/status)" = 3 ] && ! unshare -U true`},
 	{"process limit", `[ "$(limit processes)" = 32 ] && ! prlimit --nproc=1 timeout 9 true`},

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"runtime"
 	"syscall"
@@ -33,6 +34,13 @@ func newNamespaces() *syscall.SysProcAttr {
 		attr.UidMappings, attr.GidMappings, attr.GidMappingsEnableSetgroups = ids, ids, true
 	}
 	return attr
+}
+
+// sealDescriptors keeps from all of the worker's children the descriptors that
+// the worker itself inherited, such as a service manager's sockets. Go marks
+// only those that it opens.
+func sealDescriptors() error {
+	return os.NewSyscallError("close_range", unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC))
 }
 
 // memoryFile returns an unnamed file that holds data.
