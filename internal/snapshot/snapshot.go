@@ -112,7 +112,7 @@ func build(entries []Entry, omitted []Omission, redaction int) *Snapshot {
 	parallel(len(entries), func(i int) {
 		e, c := entries[i], &s.contents[i]
 		c.data = unsafe.String(unsafe.SliceData(e.Data), len(e.Data)) // a copy would double the peak memory
-		c.text = toText(c.data)
+		c.text = ToText(c.data)
 		s.Files[i] = File{
 			Path: e.Path, Hash: e.Hash, Size: int64(len(e.Data)), Executable: e.Executable,
 			Lines: countLines(c.text), Kind: classify(e.Path, c.text),

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"bytes"
 	"strings"
 	"unicode/utf8"
 
@@ -44,8 +45,13 @@ func lineStarts(text string) []int32 {
 	return starts
 }
 
-// toText shares memory with data in the usual case of UTF-8 with LF line ends.
-func toText(data string) string {
+// IsUTF16 reports whether data starts with a UTF-16 byte order mark.
+func IsUTF16(data []byte) bool {
+	return bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff})
+}
+
+// ToText returns a file's bytes as Text does. In the usual case of UTF-8 with LF it copies nothing.
+func ToText(data string) string {
 	if !utf8.ValidString(data) {
 		// These decoders replace what they cannot read, and so never fail.
 		data, _, _ = transform.String(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
