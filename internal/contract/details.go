@@ -93,6 +93,8 @@ type RecordDetails struct {
 	Receipt string `json:"receipt,omitempty"`
 	// Reads maps each file that the decision depends on to its content hash.
 	Reads map[string]string `json:"reads,omitempty"`
+	// Revision changes whenever the cited code does. Triage lapses with it.
+	Revision string `json:"revision,omitempty"`
 	// Hits are the ids of the scanner hits that the record judges.
 	Hits []string `json:"hits,omitempty"`
 	// Triage is a person's standing decision, such as "false_positive: reason".

@@ -1,0 +1,119 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/auditfleet/auditfleet/internal/contract"
+	"github.com/auditfleet/auditfleet/internal/snapshot"
+	"github.com/auditfleet/auditfleet/internal/task"
+)
+
+// claim brings a claim up to date, and reports whether to keep it. Its fingerprint never changes:
+// its citations follow the code.
+func (c *carrier) claim(claim *Claim) bool {
+	if claim.Needs == Duplicate || claim.mereHit() && claim.Decision == nil {
+		return false
+	}
+	c.turnPage(claim)
+	if !claim.Lost {
+		c.follow(claim)
+	}
+	refuted := claim.Needs == Gone || claim.is(contract.Rejected)
+	switch {
+	case refuted && (claim.Lost || c.Full):
+		if !claim.Lost {
+			claim.lose(c.snap)
+		}
+		claim.retry()
+		claim.Needs = Gone
+		return claim.Fixed
+	case claim.Recoded, c.Full, c.reopens(claim):
+		claim.retry()
+	}
+	claim.Dormant = !c.scope.hasAny(task.Files(claim.Trace)) || c.omitted(claim.Sink().File)
+	return true
+}
+
+// turnPage makes what the earlier run decided the claim's history.
+func (c *carrier) turnPage(claim *Claim) {
+	if claim.Needs == NeedsMerger {
+		claim.Needs = NeedsVerifier
+	}
+	claim.Judge, claim.Stuck, claim.Near, claim.Disputes = "", nil, nil, 0
+	claim.Brought = claim.Brought && c.Diff != nil
+	switch {
+	case claim.Decision == nil:
+		return
+	case claim.Proposed != nil:
+		claim.retry()
+		return
+	case claim.is(contract.Rejected):
+		claim.Fixed, claim.Live = claim.Fixed || claim.fixedNow(), false
+	default:
+		claim.Fixed, claim.Live = false, true
+	}
+	claim.Recoded = false
+}
+
+// follow moves a claim's citations to where their lines now are.
+func (c *carrier) follow(claim *Claim) {
+	cited := claim.Trace
+	if claim.Decision != nil {
+		cited = slices.Concat(cited, claim.Decision.Evidence)
+	}
+	claim.Recoded = claim.Recoded || anyIn(task.Files(cited), c.changed) || c.outdated(claim.Depends)
+	if !claim.Recoded {
+		return
+	}
+	var trace []task.Citation
+	for i, step := range cited {
+		path, line, ok := c.changes.MapLine(step.File, step.Line)
+		if !ok || region(c.old, step.File, step.Line) != region(c.snap, path, line) {
+			claim.Revision = c.Run
+		}
+		switch {
+		case !ok && i == len(claim.Trace)-1:
+			claim.lose(c.old)
+			if path != "" {
+				claim.Trace[i].File = path
+			}
+			return
+		case ok && i < len(claim.Trace):
+			step.File, step.Line = path, line
+			trace = append(trace, step)
+		}
+	}
+	claim.Trace = trace
+}
+
+// lose notes what the sink was, so that the flaw is known wherever it turns up.
+func (c *Claim) lose(snap *snapshot.Snapshot) {
+	sink := c.Sink()
+	c.Lost, c.Line, c.Scope = true, lines(snap, sink.File, sink.Line, sink.Line), snap.Enclosing(sink.File, sink.Line)
+}
+
+// region is the code around a line: its function, or a few lines where it is in none.
+func region(snap *snapshot.Snapshot, path string, line int) string {
+	if scope := snap.Enclosing(path, line); scope != "" {
+		return symbolText(snap, path, scope)
+	}
+	return lines(snap, path, line-1, line+1)
+}
+
+// reopens reports whether a lead might now be settled.
+func (c *carrier) reopens(claim *Claim) bool {
+	if !claim.is(contract.NeedsValidation) || !c.scope.hasAny(task.Files(claim.Trace)) {
+		return false
+	}
+	triage := c.Triage[claim.Fingerprint]
+	answered := triage.Kind == TriageAnswer && triage.Revision == claim.Revision && triage.ID != claim.Answered
+	return answered || c.worthAnotherLook(claim.Decided, claim.Decision.Lead.Obstacle != task.OutsideSource)
+}
+
+// omitted reports whether a file is missing only because the snapshot left it out. That fixes nothing.
+func (c *carrier) omitted(path string) bool {
+	return slices.ContainsFunc(c.snap.Omitted, func(o snapshot.Omission) bool {
+		return path == o.Path || strings.HasPrefix(path, strings.TrimSuffix(o.Path, "/")+"/")
+	})
+}

@@ -1,0 +1,136 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/auditfleet/auditfleet/internal/contract"
+	"github.com/auditfleet/auditfleet/internal/task"
+)
+
+const (
+	sourceScanner = "scanner"
+	// hitBudgetPercent of an agent budget is the most that scanner hits may take.
+	hitBudgetPercent = 20
+	maxQuote         = 120
+)
+
+// Lead is a claim from outside, such as an imported record. Nothing about it is trusted.
+type Lead struct {
+	// Source names where it came from, and Context tells its verifier so.
+	Source  string `json:"source"`
+	Context string `json:"context"`
+	// Fingerprint is kept if it is free.
+	Fingerprint string `json:"fingerprint,omitempty"`
+	task.Allegation
+}
+
+// mereHit reports whether only a scanner stands behind the claim. Leaving it unverified loses nothing.
+func (c *Claim) mereHit() bool { return c.Source == sourceScanner && !c.Live && c.Class == "" }
+
+// hitGroupLimit is how many of the best-ranked groups of hits go to verifiers.
+func (s *State) hitGroupLimit() int {
+	limit, perAgent := 30, 1
+	switch s.Profile {
+	case contract.ProfileQuick:
+		limit, perAgent = 16, claimsPerQuickVerifier
+	case contract.ProfileDeep:
+		limit = 100
+	}
+	if s.Budget > 0 {
+		limit = min(limit, s.Budget*hitBudgetPercent/100*perAgent)
+	}
+	return limit
+}
+
+// seedHits makes a candidate of each leading group that no claim has judged as it now stands.
+func (p *planner) seedHits(groups [][]contract.Hit) {
+	judged := map[string]*Claim{}
+	for _, c := range p.Claims {
+		for _, id := range c.Hits {
+			if !c.Lost {
+				judged[id] = c
+			}
+		}
+	}
+	groups = only(groups, func(group []contract.Hit) bool {
+		_, placed := p.snap.Line(group[0].File, group[0].Line)
+		return placed && p.scope.has(group[0].File)
+	})
+	for _, group := range groups[:min(len(groups), p.hitGroupLimit())] {
+		if !slices.ContainsFunc(group, func(h contract.Hit) bool { return judged[h.ID] == nil }) {
+			continue
+		}
+		c := judged[group[0].ID]
+		if c == nil {
+			c = p.allege(p.hitAllegation(group[0]), sourceScanner)
+		}
+		if c.Needs != NeedsMerger && (c.Source == sourceScanner || c.is(contract.Rejected)) {
+			c.retry()
+		}
+		c.Context = []string{"No hunter has looked at this: a scanner's rule matched. Decide for the worst of these matches, and correct the title, root cause and trace to say what is really wrong."}
+		for _, h := range group {
+			c.Hits = task.Union(c.Hits, []string{h.ID})
+			c.Advisories = task.Union(c.Advisories, only(append([]string{h.Advisory}, h.Aliases...), contract.IsText))
+			c.Context = remember(c.Context, []string{fmt.Sprintf("%s at %s:%d: %s", h.Rule, h.File, h.Line, contract.Clip(h.Message, 400))})
+		}
+	}
+}
+
+func (p *planner) hitAllegation(h contract.Hit) task.Allegation {
+	what := cmp.Or(contract.LedgerText(contract.Clip(h.Message, 200)), contract.LedgerText(h.Rule), "A scanner's rule matched")
+	return task.Allegation{Title: what, RootCause: what, CWE: h.CWE, Trace: []task.Citation{p.cite(h.File, h.Line, "where the scanner matched")}}
+}
+
+// cite quotes the start of a line.
+func (p *planner) cite(file string, line int, note string) task.Citation {
+	quote := []rune(lines(p.snap, file, line, line))
+	return task.Citation{File: file, Line: line, Quote: strings.TrimSpace(string(quote[:min(len(quote), maxQuote)])), Note: note}
+}
+
+// seedLeads makes a candidate of each lead. One whose sink is not in the snapshot counts as lost.
+func (p *planner) seedLeads(leads []Lead) {
+	for _, lead := range leads {
+		if len(lead.Trace) == 0 || p.claimAt[lead.Fingerprint] != nil {
+			continue
+		}
+		c := &Claim{Fingerprint: lead.Fingerprint, Allegation: lead.Allegation, Source: lead.Source, Context: []string{lead.Context},
+			Needs: NeedsVerifier, FirstRun: p.Run, Revision: p.Run}
+		if _, ok := p.snap.Line(c.Sink().File, c.Sink().Line); ok {
+			c.Trace = nil
+			for _, step := range lead.Trace {
+				if _, ok := p.snap.Line(step.File, step.Line); ok {
+					c.Trace = append(c.Trace, p.cite(step.File, step.Line, cmp.Or(contract.LedgerText(step.Note), "cited by the lead")))
+				}
+			}
+			if c.Near = p.shortlist(c); len(c.Near) > 0 {
+				c.Needs = NeedsMerger
+			}
+		} else {
+			c.Lost = true
+		}
+		if !contract.IsFingerprint(c.Fingerprint) {
+			c.Fingerprint = p.unused(p.fingerprint(c.Sink()))
+		}
+		c.Dormant = !p.scope.hasAny(task.Files(c.Trace))
+		p.Claims = append(p.Claims, c)
+		p.index(c)
+	}
+}
+
+// Question is a unit that the coordinator asks for, ahead of all others.
+type Question struct {
+	task.Proposal
+	// Note tells its hunter why it is asked.
+	Note string `json:"note"`
+}
+
+func (p *planner) seedQuestions(questions []Question) {
+	for _, q := range questions {
+		for _, u := range p.propose([]task.Proposal{q.Proposal}, nil) {
+			u.Tier, u.Note = TierPriority, q.Note
+		}
+	}
+}
