@@ -96,7 +96,7 @@ func (e *estimator) predict(ask *Ask, cold bool) cost {
 
 // learn returns what the call really cost.
 func (e *estimator) learn(ask *Ask, cold bool, u model.Usage) cost {
-	prompt := float64(u.Input + u.CacheRead + u.CacheWrite)
+	prompt := float64(u.Prompt())
 	if ask.Prompt > 0 {
 		e.prompt.add(prompt, float64(ask.Prompt))
 	}

@@ -100,7 +100,7 @@ func (l *lane) advance(now time.Time) {
 	sending := min(max(now.Sub(l.pausedUntil).Seconds(), 0), seconds)
 	l.at = now
 	l.recent *= math.Exp(-seconds)
-	l.pacer.advance(seconds, sending, l.paced)
+	l.pacer.advance(seconds, sending, l.recent, l.paced)
 	for d := range l.buckets {
 		l.buckets[d].advance(seconds, l.pressed[d] && now.After(l.calmUntil))
 	}
@@ -220,7 +220,7 @@ func (l *lane) status(key Key, now time.Time) Status {
 		Granted:    l.granted,
 		Throttled:  l.throttled,
 	}
-	if l.pacer.inferring && now.Sub(l.pacer.markAt) < calmTime {
+	if l.pacer.inferring {
 		s.Inferred = int64(math.Round(l.pacer.base * 60))
 	}
 	if l.pausedUntil.After(now) {
