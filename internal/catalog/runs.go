@@ -193,7 +193,12 @@ type RunFilter struct {
 // Runs returns one page of runs, newest first.
 func (c *Catalog) Runs(ctx context.Context, f RunFilter) ([]Run, error) {
 	w := where{}.is("repo", f.Repo).is("kind", f.Kind).is("sweep", f.Sweep).is("request_key", f.Key)
-	w = oneOf(oneOf(w, "team", f.Teams), "state", f.States)
+	team, state := "team", "state"
+	if f.Repo != "" || f.Sweep != "" || f.Key != "" {
+		// Expressions have no index. SQLite might else walk every complete run to find one repository's.
+		team, state = "team || ''", "state || ''"
+	}
+	w = oneOf(oneOf(w, team, f.Teams), state, f.States)
 	if f.Tracked != nil {
 		w = w.and("tracked = ?", *f.Tracked)
 	}

@@ -37,7 +37,7 @@ func TestRunFilters(t *testing.T) {
 		for want, filters := range map[string][]catalog.RunFilter{
 			"321": {{}, {Kind: "audit"}, {Teams: []string{"a", "b"}}},
 			"32":  {{Limit: 2}},
-			"1":   {{After: "2"}, {Key: "k"}},
+			"1":   {{After: "2"}, {Key: "k"}, {Repo: "repo", Teams: []string{"a"}, States: []catalog.RunState{catalog.Running}}},
 			"2":   {{Sweep: "weekly"}, {Tracked: new(true)}},
 			"3":   {{Repo: "other"}, {States: []catalog.RunState{catalog.Paused}}},
 			"":    {{Teams: []string{}}, {Kind: "ask"}, {Repo: "' OR 1=1 --"}},

@@ -220,7 +220,6 @@ func TestWorkerCannotPublishTasksOrHearRequests(t *testing.T) {
 	}
 	for name, attempt := range attempts {
 		conn := f.connect("worker")
-		conn.SetErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})
 		f.must(attempt(conn))
 		f.must(conn.Flush())
 		if err := conn.LastError(); !errors.Is(err, nats.ErrPermissionViolation) {

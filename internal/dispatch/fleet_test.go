@@ -108,7 +108,7 @@ func (f *fleet) stopNATS() {
 }
 
 func (f *fleet) connect(user string) *nats.Conn {
-	conn, err := queue.Connect(queue.Config{URL: f.nats.ClientURL()}, nats.UserInfo(user, "dummy"), nats.PermissionErrOnSubscribe(true))
+	conn, err := queue.Connect(queue.Config{URL: f.nats.ClientURL()}, nats.UserInfo(user, "dummy"))
 	f.must(err)
 	f.t.Cleanup(conn.Close)
 	return conn

@@ -106,7 +106,7 @@ func (l *leader) serve(routes map[string]route, requests <-chan *nats.Msg) {
 func (l *leader) keep() {
 	l.upkeep()
 	for tick := time.Tick(min(l.pace, longestTick)); ; {
-		if l.streamReady {
+		if l.streamReady && l.cfg.Conn.IsConnected() {
 			l.warn(l.ctx, "cannot offer tasks", l.offer())
 		}
 		select {

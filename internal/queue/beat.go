@@ -56,7 +56,7 @@ func (s *server) keepBeating(ctx context.Context, now <-chan struct{}) {
 			}
 			heard, misses = time.Now(), 0
 		} else if misses++; misses == missesToWarn && ctx.Err() == nil {
-			s.Logger.Warn("no coordinator answers; check that one of the same version uses this NATS account", "error", err)
+			s.Logger.Warn("no coordinator answers; check that one of the same version uses this NATS account", "error", err, "nats", s.conn.LastError())
 		}
 		select {
 		case <-ctx.Done():

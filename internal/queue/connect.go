@@ -62,6 +62,9 @@ func (cfg Config) options() ([]nats.Option, error) {
 		nats.IgnoreAuthErrorAbort(),
 		// Callers repeat their own requests, so a backlog sent after an outage would only be stale.
 		nats.ReconnectBufSize(-1),
+		// The default handler prints to standard error. Those who use the connection report its
+		// LastError when their own requests fail.
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
 		// A dead link is noticed in about the time that a lease lasts.
 		nats.PingInterval(5 * time.Second),
 	}

@@ -107,16 +107,18 @@ func (s *server) pull() error {
 		return err
 	}
 	var consumer jetstream.Consumer
-	pause := firstPause
+	pause, misses := firstPause, 0
 	for s.awaitSlot() {
 		if s.conn.IsClosed() {
 			return fmt.Errorf("worker %s: %w", s.Name, nats.ErrConnectionClosed)
 		}
 		if consumer, err = s.fetch(js, consumer); err == nil {
-			pause = firstPause
+			pause, misses = firstPause, 0
 			continue
 		}
-		s.Logger.Debug("cannot pull tasks", "error", err)
+		if misses++; misses == missesToWarn {
+			s.Logger.Warn("cannot pull tasks; check the NATS user's permissions", "error", err, "nats", s.conn.LastError())
+		}
 		sleep(s.draining, pause)
 		pause = min(2*pause, lastPause)
 	}
