@@ -70,7 +70,7 @@ var languages = sync.OnceValue(func() map[string]*language {
 		".php .phtml .inc": {[]string{"//", "#"}, plain, false, []rule{
 			types("class|interface|trait|enum"), declare(symbolFunction, `(?:<\?php\s+)?`+modifiers+`function\s+&?`+name),
 		}},
-		".rs": {slashes, plain, false, []rule{
+		".rs": {slashes, []string{`"`}, false, []rule{
 			declare(symbolFunction, modifiers+`fn\s+`+name),
 			declare(symbolType, modifiers+`(?:struct|enum|trait|union|type)\s+`+name),
 			declare(symbolType, modifiers+`impl\b(?:.*\sfor\s|<.*?>\s|\s)\s*(?:\w+::)*`+name),

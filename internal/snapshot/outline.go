@@ -153,6 +153,9 @@ func (l *language) opaque(text string) int {
 		body, _, _ := strings.Cut(text[2:], "*/")
 		return min(len(body)+4, len(text))
 	}
+	if len(text) >= 3 && text[0] == '\'' && text[2] == '\'' && text[1] != '\'' && text[1] != '\\' {
+		return 3 // a character, also where a lone apostrophe opens no string
+	}
 	k := slices.IndexFunc(l.quotes, starts)
 	if k < 0 {
 		return 0

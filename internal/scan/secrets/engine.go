@@ -13,6 +13,8 @@ import (
 	"github.com/betterleaks/betterleaks/config"
 	"github.com/betterleaks/betterleaks/detect"
 	"github.com/betterleaks/betterleaks/logging"
+	"github.com/betterleaks/betterleaks/regexp"
+	"github.com/betterleaks/betterleaks/regexp/re2"
 	"github.com/betterleaks/betterleaks/report"
 	"github.com/betterleaks/betterleaks/sources"
 )
@@ -33,8 +35,37 @@ type engine struct {
 	isThirdParty      sources.SkipFunc
 }
 
-// loadEngine compiles no rule: each is compiled when its keyword is first seen.
-var loadEngine = sync.OnceValues(func() (*engine, error) {
+// shared is the process's engine, since betterleaks keeps its regular expression library in a global.
+// A process starts on Go's own, which costs nothing to load. It moves to RE2, several times faster
+// but a quarter of a second to load, once it has been asked to scan about that much work.
+var shared struct {
+	sync.RWMutex // held for reading while engine is in use
+	engine       *engine
+	bytes        int
+}
+
+const re2AfterBytes = 1 << 20
+
+// prepare readies the shared engine to scan this many more bytes.
+func prepare(bytes int) error {
+	shared.Lock()
+	defer shared.Unlock()
+	total := shared.bytes + bytes
+	if shared.bytes <= re2AfterBytes && total > re2AfterBytes {
+		regexp.SetEngine(re2.RE2{})
+		shared.engine = nil
+	}
+	shared.bytes = total
+	if shared.engine != nil {
+		return nil
+	}
+	var err error
+	shared.engine, err = newEngine()
+	return err
+}
+
+// newEngine compiles no rule: each is compiled when its keyword is first seen.
+func newEngine() (*engine, error) {
 	logging.Logger = logging.Logger.Output(io.Discard) // its messages can quote a secret
 	rules, err := config.Default()
 	if err != nil {
@@ -47,7 +78,7 @@ var loadEngine = sync.OnceValues(func() (*engine, error) {
 	}
 	e.isThirdParty = e.generic.SkipFunc()
 	return e, nil
-})
+}
 
 func newDetector(rules config.Config, keep func(id string) bool) *detect.Detector {
 	rules.Rules = maps.Clone(rules.Rules)

@@ -28,7 +28,7 @@ var patterns = sync.OnceValue(func() namedPatterns {
 	return namedPatterns{
 		// ErrBadPassword, LABEL_PASSWORD, existingSecret, OLDPWD.
 		notName: regexp.MustCompile(`^(err|msg|label|lbl|is|has|use|show|hide|forgot|reset|change|confirm|enter|invalid|missing|wrong|no|require|allow|existing|field|param|header|col|prop|attr|env|action|type|kind|event)(?:[_.\-]|[A-Z])|^(OLD)?PWD$`),
-		placeholder: regexp.MustCompile(`(?i)^[$%@<\[{(*&!~/\\#.:-].*[}>)\]%@]$|^\$[a-z_]\w*$|^[*&!:@]?[a-z_]+\(|^(\./|\.\./|~/|/\w+/|--?[a-z]|![a-z]|\*[a-z_])|\$\{|\$\(|#\{|\{\{|\{\w*\}|%[sdvq(]|<%|<\?|://|^arn:|^(env|vault|file|op):` +
+		placeholder: regexp.MustCompile(`(?i)^[$%@<\[{(*&!~/\\#.:-].*[}>)\]%@]$|^\$[a-z_][\w.]*$|^[~^>=]*\d+\.\d+\.[\dx]+$|^[*&!:@]?[a-z_]+\(|^(\./|\.\./|~/|/\w+/|--?[a-z]|![a-z]|\*[a-z_])|\$\{|\$\(|#\{|\{\{|\{\w*\}|%[sdvq(]|<%|<\?|://|^arn:|^(env|vault|file|op|secret):` +
 			`|^(true|false|null|none|nil|undefined|empty|string|required|optional|hidden|text|str|bool|boolean|todo|tbd|write|read|enabled|disabled|unset)$` +
 			`|^[x*.•_\-0#?]+$|xxxx|\*\*\*|\.\.\.|^your|[_ -]here$|example|placeholder|redacted|replace.?(me|this|with)|\.(pem|key|txt|json|ya?ml|crt|html?|php|js)$|^ENC[\[(]|^\$(2[abxy]|argon2\w*|[156])\$`),
 		words:        regexp.MustCompile(`^[\pL_.:/\[\] -]+$`),
@@ -90,7 +90,7 @@ func endsIn(name string, endings []string) bool {
 
 var operator = sync.OnceValue(func() *regexp.Regexp {
 	// Also a type between the name and the value, and the prefix of a Python or C# string.
-	return regexp.MustCompile(`^(?::\s*&?(?i:str|string)\s*=|={1,3}|=>|:=|:)[ \t]*(?:[bru@]?(["'` + "`" + `]))?`)
+	return regexp.MustCompile(`^(?::\s*&?(?i:str|string)\s*=|=>|={1,3}|:=|:)[ \t]*(?:[bru@]?(["'` + "`" + `]))?`)
 })
 
 // literalAfter returns the literal right of the operator at i. It may be bare only in a plain file,

@@ -50,18 +50,11 @@ func Redact(ctx context.Context, entries []snapshot.Entry, previous *snapshot.Sn
 		docs[i] = newDocument(&entries[i])
 	}
 	slices.SortFunc(docs, func(a, b *document) int { return cmp.Compare(a.entry.Path, b.entry.Path) })
-	isClean := knownClean(previous)
-	err := each(ctx, docs, func(d *document) error {
-		if isClean(d.entry) {
-			return nil
-		}
-		return d.scan(ctx)
-	})
-	if err != nil {
+	if err := scanAll(ctx, slices.DeleteFunc(slices.Clone(docs), knownClean(previous))); err != nil {
 		return err
 	}
 	if values := newValueSet(docs); values != nil {
-		if err := each(ctx, docs, func(d *document) error { d.add(values.find(d.text)); return nil }); err != nil {
+		if err := each(ctx, docs, func(d *document) { d.add(values.find(d.text)) }); err != nil {
 			return err
 		}
 	}
@@ -74,21 +67,21 @@ func Redact(ctx context.Context, entries []snapshot.Entry, previous *snapshot.Sn
 	return nil
 }
 
-func knownClean(previous *snapshot.Snapshot) func(*snapshot.Entry) bool {
+func knownClean(previous *snapshot.Snapshot) func(*document) bool {
 	if previous == nil || previous.Redaction != snapshot.RedactionVersion {
-		return func(*snapshot.Entry) bool { return false }
+		return func(*document) bool { return false }
 	}
 	hadSecret := map[string]bool{}
 	for _, secret := range previous.Secrets {
 		hadSecret[secret.File] = true
 	}
-	return func(e *snapshot.Entry) bool {
-		f, ok := previous.File(e.Path)
-		return ok && f.Hash == e.Hash && !hadSecret[e.Path]
+	return func(d *document) bool {
+		f, ok := previous.File(d.entry.Path)
+		return ok && f.Hash == d.entry.Hash && !hadSecret[f.Path]
 	}
 }
 
-func each(ctx context.Context, docs []*document, do func(*document) error) error {
+func each(ctx context.Context, docs []*document, do func(*document)) error {
 	var group errgroup.Group
 	queue := make(chan *document, len(docs))
 	for _, d := range docs {
@@ -98,8 +91,8 @@ func each(ctx context.Context, docs []*document, do func(*document) error) error
 	for range runtime.GOMAXPROCS(0) {
 		group.Go(func() error {
 			for d := range queue {
-				if err := cmp.Or(do(d), ctx.Err()); err != nil {
-					return err
+				if do(d); ctx.Err() != nil {
+					return ctx.Err()
 				}
 			}
 			return nil
@@ -124,16 +117,22 @@ func utf16Of(data []byte) encoding.Encoding {
 	return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
 }
 
-func (d *document) scan(ctx context.Context) error {
-	e, err := loadEngine()
-	if err != nil {
+func scanAll(ctx context.Context, docs []*document) error {
+	bytes := 0
+	for _, d := range docs {
+		bytes += len(d.text)
+	}
+	if err := prepare(bytes); err != nil {
 		return err
 	}
-	specific, generic := e.detect(ctx, d.entry.Path, d.text)
-	d.add(specific)
-	d.add(findNamed(d.entry.Path, d.text))
-	d.add(generic)
-	return nil
+	return each(ctx, docs, func(d *document) {
+		shared.RLock()
+		defer shared.RUnlock()
+		specific, generic := shared.engine.detect(ctx, d.entry.Path, d.text)
+		d.add(specific)
+		d.add(findNamed(d.entry.Path, d.text))
+		d.add(generic)
+	})
 }
 
 // add takes the hits that cover something which earlier hits do not.
