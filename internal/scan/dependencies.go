@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,6 +47,9 @@ func (s *scanner) dependencies(ctx context.Context) deps.Inventory {
 	}
 	d := examined(Dependencies, fmt.Sprintf("%d of %s matched against advisories of %s",
 		matched, contract.Plural(len(inventory.Packages), "package"), s.Advisories.Date().Format(time.DateOnly)), gaps)
+	if slices.ContainsFunc(inventory.Packages, func(p deps.Package) bool { return path.Base(p.File) == "pom.xml" }) {
+		d.Detail += "; a pom.xml gives direct dependencies only"
+	}
 	if matched == 0 && len(gaps) > 0 {
 		d.State = NotChecked
 	}

@@ -34,7 +34,7 @@ func (s *scanner) matchRules(ctx context.Context) {
 	for i, file := range files {
 		s.hits = append(s.hits, hits[i]...)
 		if errs[i] != nil {
-			gaps = append(gaps, gap(file, "does not parse: "+errs[i].Error()))
+			gaps = append(gaps, gap(file, errs[i].Error()))
 		}
 	}
 	count := map[string]int{}

@@ -112,6 +112,23 @@ func TestIdenticalLinesHaveTheirOwnIDs(t *testing.T) {
 	}
 }
 
+func TestGuessedSecretsRankLower(t *testing.T) {
+	entry := func(path, text, rule string) snapshot.Entry {
+		return snapshot.Entry{Path: path, Data: []byte(text), Secrets: []snapshot.Secret{{Rule: rule, Line: 1}}}
+	}
+	r := must(Run(t.Context(), snapshot.New([]snapshot.Entry{
+		entry("a.py", "x", "hardcoded-credential"), entry("b.py", "# x", "hardcoded-credential"),
+		entry("tests/c.py", "x", "hardcoded-credential"), entry("tests/d.py", "# x", "acme-key"),
+	}, nil), Options{}))
+	var got []string
+	for _, h := range r.Hits {
+		got = append(got, h.File+" "+h.Level)
+	}
+	if !slices.Equal(got, []string{"a.py warning", "b.py note", "tests/d.py error"}) || !strings.Contains(r.Domains[1].Detail, "1 likely dummy") {
+		t.Errorf("got %v, and %q", got, r.Domains[1].Detail)
+	}
+}
+
 func TestGapsAreNamedAndStopNothing(t *testing.T) {
 	snap := sample(0, map[string]string{
 		"a/package-lock.json": "{", "b/Cargo.lock": "[[package]]\nname = \"a\"\nversion = \"1.0.0\"\n",

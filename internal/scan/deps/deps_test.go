@@ -80,6 +80,27 @@ func TestDamagedFileIsAnError(t *testing.T) {
 	}
 }
 
+func TestOverwhelmingFilesAreRefused(t *testing.T) {
+	var even, odd string
+	for i := 0; i < 60; i += 2 {
+		even += fmt.Sprintf("<p%d>${p%d}${p%[2]d}</p%[1]d>", i, i+1)
+		odd += fmt.Sprintf("<p%d>${p%d}${p%[2]d}</p%[1]d>", i+1, i+2)
+	}
+	const parent = "<groupId>g</groupId><artifactId>p</artifactId><version>1</version>"
+	tree := treeOf(map[string]string{
+		"Cargo.lock":       "a = " + strings.Repeat("[", 100) + strings.Repeat("]", 100),
+		"uv.lock":          "a" + strings.Repeat(".a", 100) + " = 1",
+		"requirements.txt": "-r more.txt", "more.txt": strings.Repeat("a\\\n", 2*maxContinued),
+		"pom.xml":       "<project>" + parent + "<packaging>pom</packaging><properties>" + odd + "</properties></project>",
+		"child/pom.xml": "<project><parent>" + parent + "</parent><properties>" + even + "</properties></project>",
+	})
+	for file, want := range map[string]string{"Cargo.lock": "nests", "uv.lock": "nests", "requirements.txt": "continued", "child/pom.xml": "expand"} {
+		if _, err := Read(t.Context(), tree, file); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", file, err, want)
+		}
+	}
+}
+
 type panicking struct{}
 
 func (panicking) Open(string) (fs.File, error) { panic("out of range") }

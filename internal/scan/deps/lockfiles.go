@@ -2,6 +2,7 @@ package deps
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -95,12 +96,16 @@ func (l lockfile) extract(ctx context.Context, tree fs.FS, file string, data []b
 	if l.shape != nil && len(bytes.TrimSpace(data)) > 0 && !l.shape.Match(data) {
 		return nil, fmt.Errorf("it is not in the format of a %s", path.Base(file))
 	}
+	others := &neighbours{FS: tree, guard: guardFor(file)}
+	if err := others.guard(data); err != nil {
+		return nil, err
+	}
 	e, err := l.extractor(&cpb.PluginConfig{})
 	if err != nil {
 		return nil, err
 	}
-	found, err := e.Extract(ctx, &filesystem.ScanInput{FS: neighbours{tree}, Path: file, Reader: bytes.NewReader(data)})
-	if err != nil {
+	found, err := e.Extract(ctx, &filesystem.ScanInput{FS: others, Path: file, Reader: bytes.NewReader(data)})
+	if err := cmp.Or(others.refused, err); err != nil {
 		return nil, err
 	}
 	var pkgs []Package

@@ -62,10 +62,25 @@ func locate(pkgs []Package, data []byte) {
 }
 
 // neighbours lets an extractor open the files that its own refers to, such as a parent POM.
-type neighbours struct{ fs.FS }
+type neighbours struct {
+	fs.FS
+	guard func([]byte) error
+	// refused is the guard's first objection, which an extractor may swallow.
+	refused error
+}
 
-func (n neighbours) ReadDir(name string) ([]fs.DirEntry, error) { return fs.ReadDir(n.FS, name) }
-func (n neighbours) Stat(name string) (fs.FileInfo, error)      { return fs.Stat(n.FS, name) }
+func (n *neighbours) Open(name string) (fs.File, error) {
+	if data, err := readText(n.FS, name); err == nil && n.refused == nil {
+		n.refused = n.guard(data)
+	}
+	if n.refused != nil {
+		return nil, n.refused
+	}
+	return n.FS.Open(name)
+}
+
+func (n *neighbours) ReadDir(name string) ([]fs.DirEntry, error) { return fs.ReadDir(n.FS, name) }
+func (n *neighbours) Stat(name string) (fs.FileInfo, error)      { return fs.Stat(n.FS, name) }
 
 func discardExtractorLog() { log.SetLogger(discard{}) }
 

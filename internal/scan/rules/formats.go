@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"fmt"
 	"path"
 	"regexp"
 	"strings"
@@ -103,7 +104,16 @@ func withoutSchemas(text string) string {
 	return strings.Join(docs, separator)
 }
 
+// maxParsed bounds memory: parsers take up to 300 times a file's size. Hand-written files are far smaller.
+const maxParsed = 1 << 20
+
 func parse(format, file, text string) ([]*tree.Node, error) {
+	if format == "kubernetes" {
+		text = withoutSchemas(text)
+	}
+	if len(text) > maxParsed {
+		return nil, fmt.Errorf("it is larger than %d MiB", maxParsed>>20)
+	}
 	switch format {
 	case "terraform":
 		return tree.HCL(text)
@@ -111,8 +121,6 @@ func parse(format, file, text string) ([]*tree.Node, error) {
 		return tree.Dockerfile(text)
 	case "actions": // its ${{ }} is valid YAML, and what the rules look for
 		return tree.YAML(text)
-	case "kubernetes":
-		text = withoutSchemas(text)
 	}
 	parser := tree.YAML
 	if format == "nginx" {

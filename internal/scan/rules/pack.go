@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -54,7 +55,7 @@ type Match struct {
 func Reads(file string) bool { return languageOf(file) != "" || formatByName(file) != "" }
 
 // Check returns one file's matches in line order, at most one for each rule and line. An error
-// means that the file, or the rest of it, could not be parsed.
+// says why they may not be all.
 func (p *Pack) Check(file, text string) (found []Match, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -67,7 +68,9 @@ func (p *Pack) Check(file, text string) (found []Match, err error) {
 	}
 	if format := formatOf(file, text); len(p.checks[format]) > 0 {
 		var docs []*tree.Node
-		docs, err = parse(format, file, text)
+		if docs, err = parse(format, file, text); err != nil {
+			err = fmt.Errorf("does not parse: %w", err)
+		}
 		for _, doc := range docs {
 			for _, c := range p.checks[format] {
 				found = c.appendMatches(found, doc)
@@ -76,7 +79,23 @@ func (p *Pack) Check(file, text string) (found []Match, err error) {
 	}
 	order := func(a, b Match) int { return cmp.Or(a.Line-b.Line, cmp.Compare(a.Rule.ID, b.Rule.ID)) }
 	slices.SortStableFunc(found, order)
-	return slices.CompactFunc(found, func(a, b Match) bool { return order(a, b) == 0 }), err
+	found, flood := limit(slices.CompactFunc(found, func(a, b Match) bool { return order(a, b) == 0 }))
+	return found, errors.Join(err, flood)
+}
+
+// maxMatches bounds one rule's matches in one file, far past where anyone would read on.
+const maxMatches = 1000
+
+func limit(found []Match) (kept []Match, err error) {
+	count := map[*Rule]int{}
+	for _, m := range found {
+		if count[m.Rule]++; count[m.Rule] <= maxMatches {
+			kept = append(kept, m)
+		} else if err == nil {
+			err = fmt.Errorf("only the first %d hits of %s are listed", maxMatches, m.Rule.ID)
+		}
+	}
+	return kept, err
 }
 
 func (c check) appendMatches(found []Match, doc *tree.Node) []Match {

@@ -65,6 +65,8 @@ func TestOverwhelmingFilesAreRefused(t *testing.T) {
 		"json":      {"a.json", `{"apiVersion": 1, "kind": ` + strings.Repeat("[", 50_000), "nests"},
 		"brackets":  {"a.tf", "a = " + strings.Repeat("(", 50_000), "nests"},
 		"operators": {"a.tf", "a = " + strings.Repeat("!", 50_000), "nests"},
+		"size":      {"a.tf", strings.Repeat("a = 1\n", maxParsed), "larger"},
+		"hits":      {"a.py", strings.Repeat("eval(a)\n", maxMatches+1), "only the first"},
 		"nginx":     {"a.conf", strings.Repeat("server {", 50_000), "nests"},
 	} {
 		if _, err := p.Check(c.file, c.text); err == nil || !strings.Contains(err.Error(), c.want) {

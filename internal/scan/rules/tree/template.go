@@ -6,11 +6,10 @@ import (
 )
 
 var (
-	action = regexp.MustCompile(`(?s)\{\{-?\s*/\*.*?\*/\s*-?\}\}|\{\{.*?\}\}+(?::| *)|\{%.*?%\}`)
-	// A silent action gives no text on its own line.
-	silentAction = regexp.MustCompile(`^(?:\{%|\{\{-?\s*(?:/\*|\$[\w.]+\s*:?=|(?:if|else|end|range|with|define)\b))|\bnindent\b.*[^:]$`)
-	inlineElse   = regexp.MustCompile(`\{\{-?\s*else\s*-?\}\}.*?\{\{-?\s*end\s*-?\}\}`)
-	condition    = regexp.MustCompile(`^\s*\{\{-?\s*if\s`)
+	opener        = regexp.MustCompile(`\{\{-?\s*/\*|\{[{%]`)
+	controlAction = regexp.MustCompile(`^(?:\{%|\{\{-?\s*(?:/\*|\$[\w.]+\s*:?=|(?:if|else|end|range|with|define)\b))`)
+	inlineElse    = regexp.MustCompile(`\{\{-?\s*else\s*-?\}\}.*?\{\{-?\s*end\s*-?\}\}`)
+	condition     = regexp.MustCompile(`^\s*\{\{-?\s*if\s`)
 )
 
 // Untemplate makes a Helm or Jinja template readable as YAML, keeping its line numbers. A value that
@@ -25,7 +24,7 @@ func Untemplate(text string) string {
 			lines[i] = key + ": " + Unknown
 		}
 	}
-	lines = strings.Split(action.ReplaceAllStringFunc(strings.Join(lines, "\n"), replaceAction), "\n")
+	lines = strings.Split(replaceActions(strings.Join(lines, "\n")), "\n")
 	for i, line := range lines {
 		if strings.TrimSpace(strings.ReplaceAll(line, Unknown, "")) == "" {
 			lines[i] = ""
@@ -39,14 +38,29 @@ func isSwitch(above, key string) bool {
 	return condition.MatchString(above) && strings.Contains(strings.ToLower(above), "."+strings.ToLower(key))
 }
 
-func replaceAction(a string) string {
-	end := strings.LastIndexByte(a, '}') + 1
-	rest := strings.Repeat("\n", strings.Count(a, "\n")) + a[end:]
-	if !silentAction.MatchString(a) {
-		return Unknown + rest
+func replaceActions(text string) string {
+	var b strings.Builder
+	for {
+		at := opener.FindStringIndex(text)
+		if at == nil {
+			return b.String() + text
+		}
+		closers := map[byte][]string{'{': {"}}"}, '%': {"%}"}, '*': {"*/", "}}"}}[text[at[1]-1]]
+		rest, closed := text[at[1]:], true
+		for _, closer := range closers {
+			if _, rest, closed = strings.Cut(rest, closer); !closed {
+				return b.String() + text
+			}
+		}
+		action := text[at[0] : len(text)-len(rest)]
+		b.WriteString(text[:at[0]])
+		// What nindent gives starts on the next line, where it is left out unless it is a key.
+		if !controlAction.MatchString(action) && (!strings.Contains(action, "nindent") || strings.HasPrefix(rest, ":")) {
+			b.WriteString(Unknown)
+		} else if strings.HasSuffix(action, "-}}") {
+			rest = strings.TrimLeft(rest, " ")
+		}
+		b.WriteString(strings.Repeat("\n", strings.Count(action, "\n")))
+		text = rest
 	}
-	if strings.HasSuffix(a[:end], "-}}") {
-		return strings.TrimRight(rest, " ")
-	}
-	return rest
 }
