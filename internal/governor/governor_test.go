@@ -247,9 +247,9 @@ func BenchmarkQueue(b *testing.B) {
 				time.Sleep(time.Millisecond)
 			}
 			for b.Loop() {
-				ctx, cancel := context.WithTimeout(b.Context(), 5*time.Microsecond)
+				ctx, cancel := context.WithCancel(b.Context())
+				go cancel() // runs once Wait blocks
 				_ = g.Wait(ctx, "one more", ask)
-				cancel()
 			}
 		})
 	}
