@@ -87,17 +87,15 @@ func (r *run) indexRules() {
 	}
 }
 
+// levels maps SARIF's levels to ours.
+var levels = map[string]string{"": "warning", "error": "error", "warning": "warning", "note": "note", "none": "note"}
+
+// level returns "" for a level that SARIF does not have.
 func level(res result, rule *rule) string {
 	if res.Level == "" && res.Kind != "" && res.Kind != "fail" {
 		return "note"
 	}
-	switch strings.ToLower(cmp.Or(res.Level, rule.DefaultConfiguration.Level)) {
-	case "error":
-		return "error"
-	case "note", "none":
-		return "note"
-	}
-	return "warning"
+	return levels[strings.ToLower(strings.TrimSpace(cmp.Or(res.Level, rule.DefaultConfiguration.Level)))]
 }
 
 var cweTag = regexp.MustCompile(`(?i)\bcwe[-:/ ]?0*(\d{1,5})\b`)

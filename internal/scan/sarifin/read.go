@@ -26,7 +26,7 @@ const MaxBytes = 256 << 20
 type Log struct {
 	Format  int      `json:"format"`
 	Results []Result `json:"results"`
-	// Warnings name the tools that said they had failed, whose silence proves nothing.
+	// Warnings are for the user: a tool said that it had failed, or wrote levels that SARIF lacks.
 	Warnings []string `json:"warnings,omitempty"`
 }
 
@@ -84,10 +84,24 @@ func Read(r io.Reader) (Log, error) {
 			}
 		}
 	}
+	l.settleLevels()
 	if err := l.clean(); err != nil {
 		return Log{}, err
 	}
 	return l, nil
+}
+
+func (l *Log) settleLevels() {
+	unknown := 0
+	for i, r := range l.Results {
+		if r.Level == "" {
+			l.Results[i].Level = "warning"
+			unknown++
+		}
+	}
+	if unknown > 0 {
+		l.Warnings = append(l.Warnings, "a level other than error, warning, note or none was read as warning in "+contract.Plural(unknown, "result"))
+	}
 }
 
 func decode(r io.Reader) (doc document, err error) {

@@ -42,14 +42,14 @@ func TestRulesAreLookedUp(t *testing.T) {
 		`{"ruleIndex": 0, "level": "error", "message": {"text": "one\u001b\ntwo"}, "suppressions": [{"kind": "inSource"}]}`,
 		`{"ruleId": "b", "ruleIndex": 0, "message": {"id": "m", "arguments": ["call"]}}`,
 		`{"rule": {"index": 0, "toolComponent": {"index": 0}}}`,
-		`{"ruleIndex": 9}`, `{"kind": "pass"}`, `{"baselineState": "absent"}`)
+		`{"ruleIndex": 9, "level": "severe"}`, `{"kind": "pass"}`, `{"baselineState": "absent"}`)
 	want := []Result{
 		{Tool: "T", Rule: "a", Level: "error", CWE: "CWE-22", Message: "one\ufffd two"},
 		{Tool: "T", Rule: "b", Level: "note", Message: "Bad call {x}"},
 		{Tool: "T", Rule: "c", Level: "warning", CWE: "CWE-79", Message: "XSS", Title: "XSS"},
 		{Tool: "T", Rule: "unnamed", Level: "warning", Message: "unnamed"},
 	}
-	if diff := cmp.Diff(want, l.Results); diff != "" || len(l.Warnings) != 1 {
+	if diff := cmp.Diff(want, l.Results); diff != "" || len(l.Warnings) != 2 {
 		t.Error(diff, l.Warnings)
 	}
 	if hits, unplaced := l.Place(tree()); len(hits) != 0 || len(unplaced) != 4 {

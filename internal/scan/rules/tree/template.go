@@ -46,8 +46,9 @@ func replaceActions(text string) string {
 			return b.String() + text
 		}
 		closers := map[byte][]string{'{': {"}}"}, '%': {"%}"}, '*': {"*/", "}}"}}[text[at[1]-1]]
-		rest, closed := text[at[1]:], true
+		rest := text[at[1]:]
 		for _, closer := range closers {
+			var closed bool
 			if _, rest, closed = strings.Cut(rest, closer); !closed {
 				return b.String() + text
 			}
