@@ -168,7 +168,10 @@ func (l *language) opaque(text string) int {
 		case strings.HasPrefix(text[i:], quote):
 			return i + len(quote)
 		case text[i] == '\n' && (quote == `"` || quote == `'`):
-			return 0 // an apostrophe, a lifetime, or part of a regular expression
+			if i > maxDeclarationBytes {
+				return i // so that a long line is not read again for each of its quotes
+			}
+			return 0 // an apostrophe, or part of a regular expression
 		}
 	}
 	return len(text)

@@ -130,10 +130,11 @@ func chunks(text string) iter.Seq[span] {
 }
 
 // tokenWindows yields the text around each run of token characters that is long enough for the
-// generic rule's entropy threshold, and is not made of words alone.
+// generic rule's entropy threshold, and is not made of words alone. Windows that overlap are joined.
 func tokenWindows(text string) iter.Seq[span] {
-	const minToken, before, after = 12, 150, 50
+	const minToken, before, after, maxJoined = 12, 150, 50, 2048
 	return func(yield func(span) bool) {
+		var window span
 		for i := 0; i < len(text); i++ {
 			start, hasDigit := i, false
 			for ; i < len(text) && isTokenByte(text[i]); i++ {
@@ -147,9 +148,16 @@ func tokenWindows(text string) iter.Seq[span] {
 				from += strings.LastIndexByte(name, '\n') + 1
 			}
 			rest, _, _ := strings.Cut(text[i:min(len(text), i+after)], "\n")
-			if !yield(span{from, i + len(rest)}) {
-				return
+			if from >= window.end || window.end-window.start > maxJoined {
+				if window.end > 0 && !yield(window) {
+					return
+				}
+				window.start = from
 			}
+			window.end = i + len(rest)
+		}
+		if window.end > 0 {
+			yield(window)
 		}
 	}
 }

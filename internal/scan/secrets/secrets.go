@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sync/errgroup"
@@ -117,6 +118,10 @@ func utf16Of(data []byte) encoding.Encoding {
 	return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
 }
 
+// The collector would let the scanner's garbage grow as large as the tree itself. Collecting after
+// every collectBytes is cheap, because the tree's bytes hold no pointers.
+const collectBytes = 16 << 20
+
 func scanAll(ctx context.Context, docs []*document) error {
 	bytes := 0
 	for _, d := range docs {
@@ -125,7 +130,11 @@ func scanAll(ctx context.Context, docs []*document) error {
 	if err := prepare(bytes); err != nil {
 		return err
 	}
+	var scanned atomic.Int64
 	return each(ctx, docs, func(d *document) {
+		if size := int64(len(d.text)); scanned.Add(size)%collectBytes < size {
+			runtime.GC()
+		}
 		shared.RLock()
 		defer shared.RUnlock()
 		specific, generic := shared.engine.detect(ctx, d.entry.Path, d.text)

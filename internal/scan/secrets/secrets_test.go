@@ -179,3 +179,24 @@ func TestPreviousChangesNothing(t *testing.T) {
 		t.Errorf("full %+v, with previous %+v", full.Secrets, quick.Secrets)
 	}
 }
+
+func TestRandomMixturesKeepLengthAndLines(t *testing.T) {
+	pieces := []string{
+		"password", "api_key", "=", ": ", ">", "</password>", ";", `"`, "'", "\\", "\\n", "\n", "\r\n", " ", "%41", "%0a", "\\u0041", "\xff", "é",
+		"kind: Secret\ndata:\n  a: ", "curl -u a:", "https://u:", "@db.internal ", "-----BEGIN PRIVATE" + " KEY-----", "-----END PRIVATE" + " KEY-----",
+		githubToken(1), random(2, 64), random(3, 20), base64.StdEncoding.EncodeToString([]byte("\n" + githubToken(4) + "\n")),
+	}
+	r := rand.New(rand.NewPCG(5, 6))
+	files := map[string]string{}
+	for i := range 1000 {
+		for range r.IntN(25) {
+			files[fmt.Sprint(i, []string{".yml", ".py"}[i%2])] += pieces[r.IntN(len(pieces))]
+		}
+	}
+	s := redact(t, files, nil)
+	for path := range files {
+		if strings.Contains(text(s, path), githubToken(1)) {
+			t.Fatalf("%q", text(s, path))
+		}
+	}
+}
