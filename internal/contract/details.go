@@ -91,7 +91,7 @@ type RecordDetails struct {
 	Unchecked bool `json:"unchecked,omitempty"`
 	// Receipt is the path, in the run folder, of the receipt that confirms the finding.
 	Receipt string `json:"receipt,omitempty"`
-	// Reads maps each file that the decision depends on to its content hash.
+	// Reads maps each file that the decision depends on to the SHA-256 of its redacted content.
 	Reads map[string]string `json:"reads,omitempty"`
 	// Revision changes whenever the cited code does. Triage lapses with it.
 	Revision string `json:"revision,omitempty"`

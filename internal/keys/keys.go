@@ -12,6 +12,7 @@ const (
 	Work      = "work/"
 	Runs      = "runs/"
 	Receipts  = "receipts/"
+	Inboxes   = "inboxes/"
 )
 
 // Advisories holds the imported OSV database.
@@ -25,6 +26,9 @@ func Bundle(repo, lockfileHash string) string { return Bundles + repo + "/" + lo
 
 // Receipt holds a receipt that the coordinator accepted. Later runs of the repository share it.
 func Receipt(repo, id string) string { return Receipts + repo + "/" + id }
+
+// Inbox holds a delivery of leads or questions for the repository's next audit.
+func Inbox(repo, id string) string { return Inboxes + repo + "/" + id }
 
 // Task holds a task's specification.
 func Task(run, task string) string { return Tasks + run + "/" + task }

@@ -63,7 +63,9 @@ func (c *conclusion) limits() []contract.Gap {
 	}
 	hunting := c.Profile != contract.ProfileScan
 	postponed := len(only(c.Units, func(u *Unit) bool { return u.Why.Code == contract.ReasonQuickFinalCritic }))
-	blocked := len(only(c.run.Ledger, func(u contract.Unit) bool { return u.Status != contract.Deferred && u.AgentID != "" && len(u.Unresolved) > 0 }))
+	blocked := len(only(c.run.Ledger, func(u contract.Unit) bool {
+		return u.Status != contract.Deferred && u.AgentID != "" && len(u.Unresolved) > 0
+	}))
 	tooling := len(only(slices.Collect(maps.Values(c.run.Details.Records)), func(d contract.RecordDetails) bool { return d.Tooling }))
 	huge := len(only(c.snap.Files, func(f snapshot.File) bool { return f.Kind == snapshot.KindHuge && c.scope.has(f.Path) }))
 	excluded := len(only(c.snap.Omitted, func(o snapshot.Omission) bool { return o.Reason == snapshot.ReasonExcluded }))

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/auditfleet/auditfleet/internal/contract"
+	"github.com/auditfleet/auditfleet/internal/snapshot"
 	"github.com/auditfleet/auditfleet/internal/task"
 )
 
@@ -83,8 +84,8 @@ func (c *conclusion) details(claim *Claim) contract.RecordDetails {
 		Hunter: claim.Source, Verifier: claim.Verifier, Checkers: claim.Checkers, Unchecked: claim.Needs == NeedsChecker,
 		Stale: c.Now.Sub(claim.Decided.At) >= staleAge, Hits: claim.Hits, Reads: map[string]string{}}
 	for _, path := range claim.Depends.Files {
-		if file, ok := c.snap.File(path); ok {
-			details.Reads[path] = file.Hash
+		if redacted, ok := c.snap.Bytes(path); ok {
+			details.Reads[path] = snapshot.HashBytes(redacted) // the original's hash could confirm a guess at a secret
 		}
 	}
 	if d.Lead != nil {

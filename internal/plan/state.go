@@ -42,7 +42,9 @@ type Settings struct {
 	Bundles      []task.Bundle `json:"bundles,omitempty"`
 	// Triage holds people's standing decisions, by fingerprint.
 	Triage map[string]Triage `json:"triage,omitempty"`
-	Now    time.Time         `json:"now"`
+	// Received names the deliveries of leads and questions that this run or its priors have taken in.
+	Received []string  `json:"received,omitempty"`
+	Now      time.Time `json:"now"`
 }
 
 // Triage is a person's decision on a record. It stands while the claim's revision is Revision.

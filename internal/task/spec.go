@@ -65,6 +65,8 @@ type Spec struct {
 type Bundle struct {
 	Lockfile string `json:"lockfile"`
 	Hash     string `json:"hash"`
+	// Version changes when the bundle is uploaded again.
+	Version string `json:"version"`
 }
 
 // Material is a named text that code prepared for the agent, such as the repository map.
