@@ -105,6 +105,9 @@ func (d *decoder) enter(key string) bool {
 		d.values = maxValues
 		return false
 	}
+	if len(d.faults) > maxErrors {
+		return false
+	}
 	d.depth++
 	return true
 }
@@ -112,7 +115,7 @@ func (d *decoder) enter(key string) bool {
 func (d *decoder) leave() { d.depth-- }
 
 func (d *decoder) value(key string, n ast.Node, v reflect.Value) {
-	if len(d.faults) > maxErrors || !d.enter(key) {
+	if !d.enter(key) {
 		return
 	}
 	defer d.leave()
@@ -140,12 +143,16 @@ func (d *decoder) value(key string, n ast.Node, v reflect.Value) {
 	}
 }
 
-// list takes a single value as a list of one.
-func (d *decoder) list(key string, n ast.Node, v reflect.Value) {
-	items := []ast.Node{n}
+// itemsOf takes a single value as a list of one.
+func itemsOf(n ast.Node) []ast.Node {
 	if seq, ok := n.(*ast.SequenceNode); ok {
-		items = seq.Values
+		return seq.Values
 	}
+	return []ast.Node{n}
+}
+
+func (d *decoder) list(key string, n ast.Node, v reflect.Value) {
+	items := itemsOf(n)
 	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
 	for i, item := range items {
 		d.lines[index(key, i)] = lineOf(item)
@@ -156,35 +163,33 @@ func (d *decoder) list(key string, n ast.Node, v reflect.Value) {
 func index(key string, i int) string { return fmt.Sprintf("%s[%d]", key, i) }
 
 func (d *decoder) mapping(key string, n ast.Node, v reflect.Value) {
+	if v.Kind() == reflect.Map {
+		v.Set(reflect.MakeMap(v.Type()))
+	}
+	d.entries(key, n, v, map[string]bool{})
+}
+
+// entries reads a mapping's own keys, and then those merged in with << that are not taken yet.
+func (d *decoder) entries(key string, n ast.Node, v reflect.Value, taken map[string]bool) {
 	m, ok := n.(*ast.MappingNode)
 	if !ok {
 		d.failAt(lineOf(n), key, "expected keys with values, as in \"key: value\", and found %s", describe(n))
 		return
 	}
-	if v.Kind() == reflect.Map && v.IsNil() {
-		v.Set(reflect.MakeMap(v.Type()))
-	}
-	// Merged keys go first, so that the mapping's own replace them.
+	var merged []ast.Node
 	for _, pair := range m.Values {
-		if pair.Key.IsMergeKey() {
-			d.merge(key, pair.Value, v)
-		}
-	}
-	for _, pair := range m.Values {
-		if !pair.Key.IsMergeKey() {
+		if name := pair.Key.GetToken().Value; pair.Key.IsMergeKey() {
+			merged = append(merged, itemsOf(pair.Value)...)
+		} else if d.values++; !taken[name] {
+			taken[name] = true
 			d.entry(key, pair, v)
 		}
 	}
-}
-
-func (d *decoder) merge(key string, n ast.Node, v reflect.Value) {
-	seq, ok := n.(*ast.SequenceNode)
-	if !ok {
-		d.value(key, n, v)
-		return
-	}
-	for _, item := range slices.Backward(seq.Values) {
-		d.value(key, item, v)
+	for _, item := range merged {
+		if item = d.resolve(key, item); item != nil && d.enter(key) {
+			d.entries(key, item, v, taken)
+			d.leave()
+		}
 	}
 }
 

@@ -104,7 +104,7 @@ func parseOwners(text string) [][]ownerRule {
 
 func parseOwnerRule(line string, defaults []string) (ownerRule, bool) {
 	m := ruleLine.FindStringSubmatch(line)
-	if m == nil || len(m[2]) > maxPattern {
+	if m == nil || len(m[2]) > maxPattern || m[2] == "/" { // the library panics on a lone slash
 		return ownerRule{}, false
 	}
 	parsed, err := codeowners.ParseFile(strings.NewReader(m[2]))
