@@ -33,6 +33,10 @@ type decoder struct {
 var indentingTab = regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`)
 
 func (l *loader) decode(text string, f *Fleet) {
+	if strings.TrimSpace(text) == "" { // as a failed save leaves it; a reload would drop every sweep and quota
+		l.failAt(0, "", "the file is empty: for the defaults, write {} in it")
+		return
+	}
 	file, err := parser.ParseBytes([]byte(text), 0)
 	if err != nil {
 		l.syntaxError(text, err)

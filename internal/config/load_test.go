@@ -109,7 +109,7 @@ func TestEmptyFilesGiveTheDefaults(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, text := range []string{"", "# nothing yet\n", "---\n", "teams:\n  # none\naudit:\n"} {
+	for _, text := range []string{"{}", "# nothing yet\n", "---\n", "teams:\n  # none\naudit:\n"} {
 		got := load(t, text)
 		got.Path = ""
 		equal(t, text, got, want)
@@ -125,6 +125,7 @@ func TestFaults(t *testing.T) {
 		"worker:\n  slots:":                            "2: worker.slots: has no value",
 		"worker:\n\tslots: 3":                          "2: this line is indented with a tab",
 		"worker:\n  slots: 3\n\tdrain: 1m":             "3: this line is indented with a tab",
+		"":                                             "the file is empty",
 		"worker: [1]":                                  "1: worker: expected keys with values",
 		"teams:\n  a: {}\n  a: {}":                     "3: duplicate key",
 		"worker: {slots: 1, slots: 2}":                 "1: duplicate key",

@@ -80,17 +80,37 @@ type Settings struct {
 
 // SettingsFor applies every rule that matches the name, in order. A later rule
 // replaces what it sets, except that exclusions add up.
-func (f *Fleet) SettingsFor(name string) Settings {
-	s := Settings{
-		Exclude: slices.Clone(f.Audit.Exclude), MaxCost: f.Audit.MaxCost,
-		endpoints: f.Models, defaultProfile: f.Audit.Profile,
-	}
-	for _, r := range f.Repos {
-		if r.Match.Match(name) {
-			s.apply(r)
+func (f *Fleet) SettingsFor(name string) Settings { return f.SettingsLookup()(name) }
+
+// SettingsLookup is SettingsFor for many repositories. It indexes the rules
+// that spell a name out, of which a fleet may have one for each repository.
+func (f *Fleet) SettingsLookup() func(name string) Settings {
+	var wild []int
+	exact := map[string][]int{}
+	for i, r := range f.Repos {
+		for _, glob := range r.Match {
+			if strings.ContainsAny(glob, `*?[{\`) {
+				wild = append(wild, i)
+			} else {
+				exact[strings.ToLower(glob)] = append(exact[strings.ToLower(glob)], i)
+			}
 		}
 	}
-	return s
+	return func(name string) Settings {
+		s := Settings{
+			Exclude: slices.Clone(f.Audit.Exclude), MaxCost: f.Audit.MaxCost,
+			endpoints: f.Models, defaultProfile: f.Audit.Profile,
+		}
+		name = strings.ToLower(name)
+		candidates := slices.Concat(wild, exact[name], exact[path.Base(name)])
+		slices.Sort(candidates)
+		for _, i := range slices.Compact(candidates) {
+			if f.Repos[i].Match.Match(name) {
+				s.apply(f.Repos[i])
+			}
+		}
+		return s
+	}
 }
 
 func (s *Settings) apply(r RepoRule) {

@@ -103,6 +103,7 @@ func parseOwners(text string) [][]ownerRule {
 }
 
 func parseOwnerRule(line string, defaults []string) (ownerRule, bool) {
+	line, _, _ = strings.Cut(line, "#")
 	m := ruleLine.FindStringSubmatch(line)
 	if m == nil || len(m[2]) > maxPattern || m[2] == "/" { // the library panics on a lone slash
 		return ownerRule{}, false

@@ -35,9 +35,9 @@ func (a Assigned) In(s config.Sweep) bool {
 // returned them, with those last known of a source whose listing failed placed after.
 func Resolve(cfg *config.Fleet, repos []Repo) []Assigned {
 	var all []Assigned
-	teams := cfg.TeamNames()
+	teams, settingsFor := cfg.TeamNames(), cfg.SettingsLookup()
 	for _, e := range deduplicate(repos) {
-		a := Assigned{Repo: e.Repo, Settings: cfg.SettingsFor(e.Name), Problems: e.problems}
+		a := Assigned{Repo: e.Repo, Settings: settingsFor(e.Name), Problems: e.problems}
 		a.Branch = cmp.Or(a.Settings.Branch, e.namedBranch, a.Branch)
 		a.Team, a.Reason = a.chooseTeam(cfg, teams, e.namedTeam)
 		all = append(all, a.split()...)
