@@ -11,7 +11,9 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
 )
 
 const (
@@ -37,7 +39,12 @@ func (l *loader) decode(text string, f *Fleet) {
 		l.failAt(0, "", "the file is empty: for the defaults, write {} in it")
 		return
 	}
-	file, err := parser.ParseBytes([]byte(text), 0)
+	tokens := lexer.Tokenize(text)
+	if line := tooDeep(tokens); line > 0 {
+		l.failAt(line, "", "the values are nested more than %d deep: look for a bracket that is not closed", maxDepth)
+		return
+	}
+	file, err := parser.Parse(tokens, 0)
 	if err != nil {
 		l.syntaxError(text, err)
 		return
@@ -57,6 +64,28 @@ func (l *loader) decode(text string, f *Fleet) {
 		l.faults = nil // they are probably keys that the newer format has
 		l.fail("format", "the file has format %d, and this build reads up to %d: upgrade it", f.Format, Format)
 	}
+}
+
+// tooDeep returns the line on which brackets or a run of hyphens pass maxDepth,
+// or zero. The parser's memory grows with the square of the depth.
+func tooDeep(tokens token.Tokens) int {
+	brackets, hyphens := 0, 0
+	for _, t := range tokens {
+		switch t.Type {
+		case token.SequenceStartType, token.MappingStartType:
+			brackets++
+		case token.SequenceEndType, token.MappingEndType:
+			brackets--
+		case token.SequenceEntryType:
+			hyphens++
+		default:
+			hyphens = 0
+		}
+		if brackets+hyphens > maxDepth {
+			return t.Position.Line
+		}
+	}
+	return 0
 }
 
 func (l *loader) syntaxError(text string, err error) {

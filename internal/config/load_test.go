@@ -126,6 +126,7 @@ func TestFaults(t *testing.T) {
 		"worker:\n\tslots: 3":                          "2: this line is indented with a tab",
 		"worker:\n  slots: 3\n\tdrain: 1m":             "3: this line is indented with a tab",
 		"":                                             "the file is empty",
+		"a: " + strings.Repeat("[", 99):                "1: the values are nested",
 		"worker: [1]":                                  "1: worker: expected keys with values",
 		"teams:\n  a: {}\n  a: {}":                     "3: duplicate key",
 		"worker: {slots: 1, slots: 2}":                 "1: duplicate key",
