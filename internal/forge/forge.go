@@ -2,7 +2,6 @@ package forge
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -198,7 +197,7 @@ func newHTTPClient(transport http.RoundTripper) *http.Client {
 	const maxRedirects = 5
 	return &http.Client{Transport: transport, Timeout: requestTimeout, CheckRedirect: func(req *http.Request, via []*http.Request) error {
 		if len(via) > maxRedirects || !sameOrigin(req.URL.String(), via[0].URL.String()) {
-			return errors.New("the host redirects elsewhere: check the source's url")
+			return http.ErrUseLastResponse // both clients report the status, and neither retries it
 		}
 		return nil
 	}}
