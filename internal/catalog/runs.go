@@ -229,6 +229,11 @@ func (c *Catalog) SetProgress(ctx context.Context, id string, progress json.RawM
 	return c.tx(ctx, func(s session) error { return s.updateRun(id, `progress = ?`, opaque(progress)) })
 }
 
+// SetRequest replaces the run's Request. Its Key stays.
+func (c *Catalog) SetRequest(ctx context.Context, id string, request json.RawMessage) error {
+	return c.tx(ctx, func(s session) error { return s.updateRun(id, `request = ?`, opaque(request)) })
+}
+
 // SetMaxCost changes the cap for every later call. Tasks that the old cap halted stay halted
 // until ReopenRun.
 func (c *Catalog) SetMaxCost(ctx context.Context, id string, maxCost model.USD) error {

@@ -1,0 +1,3 @@
+package api
+
+func accessRoutes() []Route { return nil }

@@ -1,0 +1,3 @@
+package api
+
+func findingRoutes() []Route { return nil }

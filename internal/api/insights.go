@@ -1,0 +1,3 @@
+package api
+
+func insightRoutes() []Route { return nil }

@@ -1,0 +1,3 @@
+package api
+
+func operatorRoutes() []Route { return nil }
