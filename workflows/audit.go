@@ -19,7 +19,9 @@ const maxQueuedPause = time.Minute
 // alongside them mergers, verifiers and checkers. The workflow makes each of its steps durable,
 // and owns every long wait. However many agents a step starts, it adds the same few events.
 func Audit(ctx workflow.Context, step activities.Step) error {
+	drain(ctx)
 	err := audit(ctx, step)
+	drain(ctx)
 	if err == nil || workflow.IsContinueAsNewError(err) {
 		return err
 	}

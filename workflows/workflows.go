@@ -60,13 +60,18 @@ func unlessWoken(ctx workflow.Context, start func(workflow.Context) workflow.Fut
 	future = start(inner)
 	workflow.NewSelector(ctx).
 		AddFuture(future, func(workflow.Future) {}).
-		AddReceive(workflow.GetSignalChannel(ctx, WakeSignal), func(signals workflow.ReceiveChannel, _ bool) {
-			for signals.ReceiveAsync(nil) {
-				woken = true
-			}
-		}).
+		AddReceive(workflow.GetSignalChannel(ctx, WakeSignal), func(workflow.ReceiveChannel, bool) { woken = drain(ctx) }).
 		Select(ctx)
 	return future, woken
+}
+
+// drain takes every waiting WakeSignal, and reports whether there was one. They carry nothing: the
+// catalog says what has changed.
+func drain(ctx workflow.Context) (woken bool) {
+	for workflow.GetSignalChannel(ctx, WakeSignal).ReceiveAsync(nil) {
+		woken = true
+	}
+	return woken
 }
 
 // sleep waits on a durable timer, or until the run is woken.

@@ -65,7 +65,8 @@ func Task(spec *task.Spec, sandbox string) (string, error) {
 	if !ok {
 		return "", fmt.Errorf("this worker knows no role %q: upgrade it", role)
 	}
-	parts := []string{instructions}
+	// The id keeps two agents with the same task apart in any gateway that caches whole responses.
+	parts := []string{instructions + "\nYou are agent " + spec.ID + "."}
 	if role == task.Critic || role == task.Recon && len(spec.Assignment.Files) > 0 {
 		parts = append(parts, "# Menu of attack classes\n\n"+playbook.Index())
 	}

@@ -87,7 +87,7 @@ func (p *progress) update(run fleet.Run) {
 	}
 	stage, line := stageOf(run), progressLine(run)
 	switch {
-	case run.State.Ended():
+	case run.State.Ended() || p.terminal == nil && (run.Plan.Phase == len(plan.Phases) || stage == "preparing") && time.Since(run.Created.Time) < plainEvery:
 	case p.terminal != nil:
 		width, _, _ := term.GetSize(int(p.terminal.Fd()))
 		_, _ = fmt.Fprintf(p.terminal, "\r%s\x1b[K", contract.Clip(contract.Plain(line), max(width-1, 40)))

@@ -2,10 +2,12 @@ package node
 
 import (
 	"context"
-	"errors"
 	"log/slog"
-	"strings"
+	"regexp"
 )
+
+// cutShort matches the errors of a stop. gRPC hands them over as text.
+var cutShort = regexp.MustCompile(`context canceled|worker stopping|worker is now shutdown|connection is closing`)
 
 // quietly drops what the Temporal SDK says of routine events: its start, its stop, and the waits
 // that a stop cuts short.
@@ -17,8 +19,7 @@ func (q quiet) Handle(ctx context.Context, record slog.Record) error {
 	routine := record.Level < slog.LevelWarn
 	record.Attrs(func(attr slog.Attr) bool {
 		err, ok := attr.Value.Any().(error)
-		routine = routine || ok && (errors.Is(err, context.Canceled) || strings.Contains(err.Error(), "worker stopping") ||
-			strings.Contains(err.Error(), "worker is now shutdown"))
+		routine = routine || ok && cutShort.MatchString(err.Error())
 		return !routine
 	})
 	if routine && !q.Enabled(ctx, slog.LevelDebug) {
