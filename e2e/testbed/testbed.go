@@ -38,8 +38,10 @@ func Root() string {
 	return filepath.Join(filepath.Dir(file), "..", "..")
 }
 
-// binaries builds both programs into bin/test, which test packages share so that they link once.
-var binaries = sync.OnceValues(func() (string, error) {
+var binaries = sync.OnceValues(func() (string, error) { return build("./cmd/...") })
+
+// build puts programs into bin/test, which test packages share so that they link once.
+func build(packages string) (string, error) {
 	dir := filepath.Join(Root(), "bin", "test")
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
@@ -49,13 +51,13 @@ var binaries = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", dir+"/", "./cmd/...")
+	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", dir+"/", packages)
 	build.Dir = Root()
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w\n%s", err, output)
 	}
 	return dir, nil
-})
+}
 
 // Binary returns the path of "coordinator" or "worker".
 func Binary(t testing.TB, program string) string {
