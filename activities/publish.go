@@ -58,7 +58,7 @@ func (a *Activities) Publish(ctx context.Context, step Step) error {
 	if err := blob.PutJSON(ctx, d.Store, keys.Run(step.Run, audit.IndexObject), p.Run); err != nil {
 		return err
 	}
-	for _, listen := range []func(context.Context, Published) error{d.indexFindings, d.indexPackages, d.announce} {
+	for _, listen := range []func(context.Context, Published) error{d.indexFindings, d.indexPackages, d.recordCost, d.announce} {
 		if err := listen(ctx, p); err != nil {
 			return err
 		}

@@ -213,6 +213,9 @@ func (s session) book(call callRow, d charge) error {
 	if err := s.addUse(call.Team, call.Origin, call.Time.Time, d.Use); err != nil || call.State == CallReserved {
 		return err
 	}
+	if err := s.rollUp(call, d); err != nil {
+		return err
+	}
 	return s.exec(`INSERT INTO daily_usage AS u (day, team, origin, repo, role, model, cost, uncached,
 			input, cache_read, cache_write, output, calls)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (day, team, origin, repo, role, model) DO UPDATE SET
