@@ -64,6 +64,8 @@ type Request struct {
 	Notes          string   `json:"notes,omitempty"`
 	// Hits is the hash of the imported scanner results, which are stored beside the run.
 	Hits string `json:"hits,omitempty"`
+	// Input is the hash of what a run that is no audit was given, which is stored beside it too.
+	Input string `json:"input,omitempty"`
 	// Models has an endpoint for every role, unless the profile is scan.
 	Models map[task.Role]model.Endpoint `json:"models,omitempty"`
 
