@@ -3,6 +3,7 @@ package activities
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/auditfleet/auditfleet/internal/audit"
@@ -71,25 +72,26 @@ func (a *Activities) Wake(ctx context.Context, run string, now time.Time) error 
 	return a.d.Catalog.Wake(ctx, run, now)
 }
 
-// commit makes a checkpoint take effect, now that the workflow has recorded it.
+// commit makes a checkpoint take effect, now that the workflow has recorded it. The catalog names
+// it first: a run resumed from the one before would never see the results that this one absorbs.
 func (d *Deps) commit(ctx context.Context, h *held) error {
 	if h.committed {
 		return nil
 	}
 	checkpoint, state := h.checkpoint, h.checkpoint.State
 	_, request, err := d.load(ctx, state.Run)
-	if err == nil {
-		err = d.Launch(ctx, state.Run, request, checkpoint.Launches)
-	}
-	if err == nil && len(checkpoint.Absorbed) > 0 {
-		err = d.Catalog.Absorb(ctx, state.Run, checkpoint.Absorbed)
-	}
 	if err != nil {
 		return err
 	}
 	progress, err := json.Marshal(audit.Progress{Progress: state.Progress(), Checkpoint: h.key})
 	if err == nil {
 		err = d.Catalog.SetProgress(ctx, state.Run, progress)
+	}
+	if err == nil {
+		err = d.Launch(ctx, state.Run, request, checkpoint.Launches)
+	}
+	if err == nil && len(checkpoint.Absorbed) > 0 {
+		err = d.Catalog.Absorb(ctx, state.Run, checkpoint.Absorbed)
 	}
 	if err == nil && checkpoint.Previous != "" {
 		err = d.Store.Delete(ctx, checkpoint.Previous)
@@ -107,7 +109,7 @@ func (d *Deps) Launch(ctx context.Context, run string, request audit.Request, la
 	err := each(ctx, launches, func(ctx context.Context, i int, launch plan.Launch) (err error) {
 		spec, role := launch.Spec, launch.Spec.Assignment.Role
 		tasks[i] = catalog.Task{ID: spec.ID, Role: string(role), Endpoint: request.Models[role], Rank: launch.Rank,
-			Verification: role.Judges(), WantsSandbox: role.Runs() && role != task.Hunter}
+			Verification: role.Judges() || !slices.Contains(task.AuditRoles, role), WantsSandbox: role.Runs() && role != task.Hunter}
 		if record := spec.Assignment.Record; record != nil && record.Proof != nil {
 			if spec.Assignment.Receipt, err = blob.GetJSON[*contract.Receipt](ctx, d.Store, keys.Receipt(spec.Repo, record.Proof.Receipt)); err != nil {
 				return err
