@@ -1,5 +1,13 @@
 package workflows
 
-import "go.temporal.io/sdk/worker"
+import (
+	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+)
 
-func registerAssistance(worker.WorkflowRegistry) {}
+func registerAssistance(r worker.WorkflowRegistry) {
+	r.RegisterWorkflow(Ask)
+}
+
+// Ask has one agent answer a question about a repository.
+func Ask(ctx workflow.Context, run string) error { return errand(ctx, run, do.StepAsk) }

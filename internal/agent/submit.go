@@ -35,6 +35,7 @@ var submissions = sync.OnceValue(func() []submission {
 		newSubmission(task.Merger, "submit_merge", func(r *task.Result, v *task.Merge) { r.Merge = v }),
 		newSubmission(task.Verifier, "submit_verdicts", func(r *task.Result, v *task.Verdicts) { r.Verdicts = v }),
 		newSubmission(task.Checker, "submit_review", func(r *task.Result, v *task.Review) { r.Review = v }),
+		newSubmission(task.Ask, "submit_answer", func(r *task.Result, v *task.Reply) { r.Reply = v }),
 	}
 })
 

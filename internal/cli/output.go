@@ -83,7 +83,7 @@ func (a *app) finish(ctx context.Context, s *session, run fleet.Run, out, failOn
 	case run.State == catalog.Refused || run.Halt == audit.HaltFailed:
 		return exit{contract.ExitIncomplete, run.Reason}
 	case run.Kind != audit.Kind:
-		return a.showRun(run)
+		return a.finishErrand(ctx, s, run, out)
 	}
 	result, err := a.export(ctx, s, run.ID, out)
 	if err != nil {

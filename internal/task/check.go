@@ -34,6 +34,8 @@ func Check(spec *Spec, snap *snapshot.Snapshot, result *Result) []string {
 		return checked(c, result.Verdicts, c.verdicts)
 	case Checker:
 		return checked(c, result.Review, c.review)
+	case Ask:
+		return checked(c, result.Reply, c.reply)
 	}
 	return []string{fmt.Sprintf("this build knows no role %q", spec.Assignment.Role)}
 }

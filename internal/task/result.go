@@ -21,6 +21,7 @@ type Result struct {
 	Merge    *Merge    `json:"merge,omitempty"`
 	Verdicts *Verdicts `json:"verdicts,omitempty"`
 	Review   *Review   `json:"review,omitempty"`
+	Reply    *Reply    `json:"reply,omitempty"`
 
 	Evidence Evidence `json:"evidence"`
 	// NoSandbox names the control that the worker lacked. It is empty if the worker had a sandbox.

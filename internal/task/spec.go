@@ -98,6 +98,9 @@ type Assignment struct {
 	// Record is the decision that a checker reviews, and Receipt the run that it rests on.
 	Record  *Decision         `json:"record,omitempty"`
 	Receipt *contract.Receipt `json:"receipt,omitempty"`
+
+	// Question is a person's, for the ask role.
+	Question string `json:"question,omitempty"`
 }
 
 // Unit is one question put to a hunter.

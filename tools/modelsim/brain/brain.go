@@ -78,6 +78,8 @@ func New(o Options) sim.Brain {
 			return v.verify()
 		case task.Checker:
 			return v.check()
+		case task.Ask:
+			return v.ask()
 		}
 		return sim.Answer{Text: "The simulator does not play the role " + string(v.Role) + "."}
 	}
