@@ -126,7 +126,7 @@ func (p *Published) describe() {
 	for _, domain := range work.Scan.Domains {
 		if domain.State != scan.Checked {
 			details.Limits = append(details.Limits, contract.Gap{Code: "scanner_" + domain.State,
-				Detail: fmt.Sprintf("The %s scan is %s: %s.", domain.Domain, strings.ReplaceAll(domain.State, "_", " "), strings.TrimSuffix(domain.Detail, "."))})
+				Detail: fmt.Sprintf("Scanners, %s domain: %s (%s).", domain.Domain, strings.ReplaceAll(domain.State, "_", " "), strings.TrimSuffix(domain.Detail, "."))})
 		}
 	}
 	result.Partial = len(details.Limits) > 0

@@ -60,7 +60,7 @@ func classify(name, text string) Kind {
 		return KindVendored
 	case scriptExts[ext] && isMinified(base, text):
 		return KindMinified
-	case lockfiles[base]:
+	case lockfiles[base], strings.HasSuffix(base, ".postman_collection.json"):
 		return KindData
 	case isTest(dirs, base):
 		return KindTest

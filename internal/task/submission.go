@@ -44,8 +44,8 @@ type Proposal struct {
 	Boundary  string   `json:"boundary" jsonschema:"path#name of the control that should hold, or a short phrase where there is none"`
 	Classes   []string `json:"attack_classes" jsonschema:"class names from the menu; each makes one unit"`
 	Files     []string `json:"files" jsonschema:"the files that a hunter must read, the surface's own first"`
-	Reach     Reach    `json:"reach"`
-	Stakes    Level    `json:"stakes"`
+	Reach     Reach    `json:"reach" jsonschema:"the least trusted party that the code really lets get there"`
+	Stakes    Level    `json:"stakes" jsonschema:"how much the boundary protects"`
 	Lifecycle string   `json:"lifecycle,omitempty" jsonschema:"only with split_by_lifecycle: create, update, delete, expire, restore and the like"`
 }
 
