@@ -99,6 +99,10 @@ type RecordDetails struct {
 	Hits []string `json:"hits,omitempty"`
 	// Triage is a person's standing decision, such as "false_positive: reason".
 	Triage string `json:"triage,omitempty"`
+	// RatedSeverity and RatedPriority are a person's, in place of the verifier's. Rating says who and why.
+	RatedSeverity Severity `json:"rated_severity,omitempty"`
+	RatedPriority Priority `json:"rated_priority,omitempty"`
+	Rating        string   `json:"rating,omitempty"`
 }
 
 // Claim names a flaw that has no live record, and says why.

@@ -79,7 +79,7 @@ func (r *Run) tally(threshold Severity) tally {
 		d := r.Details.Records[f.Fingerprint]
 		switch {
 		case d.Dismissed(), r.DiffBase != "" && d.History != New && d.History != BackAgain:
-		case f.Verdict == Confirmed && f.Level().Rank() >= threshold.Rank():
+		case f.Verdict == Confirmed && cmp.Or(d.RatedSeverity, f.Level()).Rank() >= threshold.Rank():
 			t.findings++
 		case f.Verdict == NeedsValidation:
 			t.leads++
