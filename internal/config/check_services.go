@@ -125,6 +125,9 @@ func (l *loader) checkService(f *Fleet) {
 	l.webURL("public_url", f.PublicURL)
 	l.positive("worker.slots", int64(f.Worker.Slots))
 	l.positive("worker.drain", int64(f.Worker.Drain))
+	if f.Worker.LeaseTimeout < time.Second {
+		l.fail("worker.lease_timeout", "must be 1s or more")
+	}
 	if o := f.OIDC; o != nil {
 		l.required("oidc.issuer", o.Issuer)
 		l.secureURL("oidc.issuer", o.Issuer)

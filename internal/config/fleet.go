@@ -149,6 +149,9 @@ type Worker struct {
 	Slots int `json:"slots"`
 	// Drain is how long calls in flight may finish after SIGTERM. Default 2 minutes.
 	Drain time.Duration `json:"drain"`
+	// LeaseTimeout is how long a worker or a coordinator may be silent before others take over its
+	// work. Coordinators read it. Default 15 seconds.
+	LeaseTimeout time.Duration `json:"lease_timeout"`
 }
 
 // Database names a PostgreSQL server. At most one field is set.
@@ -190,7 +193,7 @@ func defaults() *Fleet {
 		Audit:     Audit{Profile: contract.ProfileStandard, MaxCost: model.Dollars(50), RefreshPercent: 10},
 		Retention: Retention{Snapshots: 30 * day, Transcripts: 90 * day},
 		Due:       Due{Critical: 7 * day, High: 30 * day, Medium: 90 * day, Low: 180 * day},
-		Worker:    Worker{Slots: 64, Drain: 2 * time.Minute},
+		Worker:    Worker{Slots: 64, Drain: 2 * time.Minute, LeaseTimeout: 15 * time.Second},
 	}
 }
 

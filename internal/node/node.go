@@ -128,7 +128,7 @@ func (n *Node) startDispatcher(ctx context.Context) error {
 		n.OnClose(func() { _ = pause(context.Background()) }) // the next start does it too
 	}
 	s.Dispatcher = dispatch.New(dispatch.Config{Catalog: s.Catalog, Conn: n.NATS, Policy: func() dispatch.Policy { return *n.policy.Load() },
-		Sole: n.sole(), Observer: n.Observer, Logger: n.Logger})
+		LeaseTimeout: n.Config.Worker.LeaseTimeout, Sole: n.sole(), Observer: n.Observer, Logger: n.Logger})
 	n.Go("the dispatcher", s.Dispatcher.Run)
 	return nil
 }
@@ -179,7 +179,8 @@ func (n *Node) awaitWorker(ctx context.Context) {
 	}
 }
 
-func (n *Node) startWorkflows(context.Context) error {
+func (n *Node) startWorkflows(ctx context.Context) error {
+	n.retryOrphans(ctx)
 	return n.Poll(workflows.RunQueue, workflows.Register)
 }
 
