@@ -61,7 +61,7 @@ func (c *conversation) next(opening Opening, turn Turn) (model.Request, Size) {
 	}
 	shared := prefixBytes(opening.Prefix)
 	total := shared + int64(len(opening.Task)) + bytes
-	return request, Size{Bound: total + requestFraming, Prompt: total / bytesPerToken, Prefix: opening.Hash}
+	return request, Size{Bound: total + requestFraming, Prompt: total / bytesPerToken, Cached: shared / bytesPerToken, Prefix: opening.Hash}
 }
 
 func prefixBytes(prefix *model.Prefix) int64 {
