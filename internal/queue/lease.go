@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/auditfleet/auditfleet/internal/model"
 )
@@ -65,6 +66,19 @@ func (l *Lease) Admit(ctx context.Context, ask Ask) (callID string, err error) {
 		case reply.Admitted:
 			return request.Call, nil
 		}
+	}
+}
+
+// Sleep waits before another call. It returns ErrReleased as soon as the worker drains, since that
+// call would not be admitted.
+func (l *Lease) Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-l.server.draining.Done():
+		return ErrReleased
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 

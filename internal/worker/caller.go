@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -32,8 +33,8 @@ type provided struct {
 // caller makes one task's model calls: each admitted, sent, saved and settled, in that order.
 type caller struct {
 	*provided
-	lease *queue.Lease
-	store *blob.Store
+	lease  *queue.Lease
+	worker *worker
 	// previous is the key of the last saved turn, and saved the number that this lease has saved.
 	previous string
 	saved    int
@@ -53,7 +54,7 @@ func (w *worker) newCaller(ctx context.Context, lease *queue.Lease) (*caller, er
 			return nil, interruption{queue.Halt{Code: queue.KeyRejected, Reason: "worker " + w.Name + ": " + err.Error()}}
 		}
 	}
-	return &caller{provided: p, lease: lease, store: w.Store}, nil
+	return &caller{provided: p, lease: lease, worker: w}, nil
 }
 
 // resume returns the turns that earlier leases saved. Another model cannot take over a
@@ -62,14 +63,18 @@ func (c *caller) resume(ctx context.Context) ([]agent.Turn, error) {
 	if c.lease.Epoch == 1 {
 		return nil, nil
 	}
-	entries, err := journal.Load(ctx, c.store, c.lease.Run, c.lease.Task)
+	entries, err := journal.Load(ctx, c.worker.Store, c.lease.Run, c.lease.Task)
 	if err != nil || len(entries) == 0 {
 		return nil, err
 	}
 	last := entries[len(entries)-1]
-	// Its worker may have died between saving and settling.
-	if err := c.lease.Settle(ctx, settlement(last.Call, last.Reply)); err != nil || last.Model != c.lease.Endpoint.Model {
+	// Its worker may have died between saving and settling. A catalog that was restored from a backup
+	// refuses a call that it never knew.
+	if err := c.lease.Settle(ctx, settlement(last.Call, last.Reply)); err != nil && !errors.Is(err, queue.ErrRefused) {
 		return nil, err
+	}
+	if last.Model != c.lease.Endpoint.Model {
+		return nil, nil
 	}
 	c.previous = last.Key
 	turns := make([]agent.Turn, len(entries))
@@ -100,7 +105,11 @@ func (c *caller) Call(ctx context.Context, request model.Request, size agent.Siz
 		if err = errors.Join(err, c.lease.Settle(ctx, outcome)); usable || err != nil {
 			return reply, err
 		}
-		if err := tries.wait(ctx, reply, failure, c.lease.Interactive && !c.answered.Load()); err != nil {
+		wait, err := tries.next(reply, failure, c.lease.Interactive && !ask.Running && !c.answered.Load())
+		if err = cmp.Or(ctx.Err(), err); err == nil {
+			err = c.lease.Sleep(ctx, wait)
+		}
+		if err != nil {
 			return model.Reply{}, err
 		}
 	}
@@ -144,19 +153,26 @@ func (c *caller) save(ctx context.Context, call string, turn agent.Turn) error {
 	key := keys.Turn(c.lease.Run, c.lease.Task, c.lease.Epoch, c.saved)
 	entry := journal.Entry{Format: task.Format, Previous: c.previous, Call: call, Model: c.lease.Endpoint.Model, Turn: turn}
 	c.previous = key
-	return persist(ctx, c.store, key, entry)
+	return persist(ctx, c.worker, key, entry)
 }
 
 // persist stores something that has been paid for. It outlasts an outage of the store, and the
 // end of ctx by savingGrace.
-func persist[T any](ctx context.Context, store *blob.Store, key string, value T) error {
+func persist[T any](ctx context.Context, w *worker, key string, value T) error {
 	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(savingGrace, cancel) })()
-	for {
-		err := blob.PutJSON(lasting, store, key, value)
-		if err == nil || sleep(lasting, time.Second) != nil {
+	for attempt := 0; ; attempt++ {
+		err := blob.PutJSON(lasting, w.Store, key, value)
+		if err == nil || lasting.Err() != nil {
 			return err
+		}
+		if attempt == 0 {
+			w.Logger.Warn("cannot save paid work; holding it, and trying again", "error", err)
+		}
+		select {
+		case <-time.After(time.Second):
+		case <-lasting.Done():
 		}
 	}
 }

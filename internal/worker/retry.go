@@ -2,7 +2,6 @@ package worker
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"time"
@@ -31,48 +30,36 @@ const (
 // retries counts the failed attempts at one turn.
 type retries struct{ faults, resends int }
 
-// wait returns nil when the call should be tried again, having waited as long as it should. Failure
-// is nil for a reply that had to be discarded. Untried says that a person is waiting for an endpoint
-// that has never answered.
-func (r *retries) wait(ctx context.Context, reply model.Reply, failure *model.Error, untried bool) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
+// next returns how long to wait before the call is tried again, or why it is not. Failure is nil for
+// a reply that had to be discarded. Untried says that a person is waiting for an endpoint that has
+// never answered.
+func (r *retries) next(reply model.Reply, failure *model.Error, untried bool) (time.Duration, error) {
 	if failure == nil {
 		if r.resends++; r.resends > maxResends {
-			return &task.Failure{Code: task.NoResult, Detail: fmt.Sprintf("the model kept stopping with %q", reply.Reason)}
+			return 0, &task.Failure{Code: task.NoResult, Detail: fmt.Sprintf("the model kept stopping with %q", reply.Reason)}
 		}
-		return nil
+		return 0, nil
 	}
 	halt := func(code queue.HaltCode) error { return interruption{queue.Halt{Code: code, Reason: failure.Message}} }
 	park := func(d time.Duration) error { return interruption{queue.Park{For: d, Reason: failure.Message}} }
 	switch r.faults++; {
 	case failure.Class == model.BadKey:
-		return halt(queue.KeyRejected)
+		return 0, halt(queue.KeyRejected)
 	case failure.Class == model.UnknownModel:
-		return halt(queue.ModelUnavailable)
+		return 0, halt(queue.ModelUnavailable)
 	case failure.Class == model.PolicyBlock:
-		return halt(queue.PolicyBlock)
+		return 0, halt(queue.PolicyBlock)
 	case failure.Class == model.OutOfMoney:
-		return park(cmp.Or(failure.RetryAfter, spendCapPause))
+		return 0, park(cmp.Or(failure.RetryAfter, spendCapPause))
 	case !failure.Class.Transient():
-		return &task.Failure{Code: task.BadRequest, Detail: failure.Message}
+		return 0, &task.Failure{Code: task.BadRequest, Detail: failure.Message}
 	case failure.RetryAfter > longWait:
-		return park(failure.RetryAfter)
+		return 0, park(failure.RetryAfter)
 	case failure.Class == model.Unreachable && untried && r.faults >= maxUnreached:
-		return halt(queue.ProviderUnreachable)
+		return 0, halt(queue.ProviderUnreachable)
 	case r.faults > maxFaults:
-		return park(outagePause)
+		return 0, park(outagePause)
 	}
 	backoff := min(maxBackoff, firstBackoff<<(r.faults-1))
-	return sleep(ctx, max(failure.RetryAfter, backoff/2+rand.N(backoff/2)))
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return max(failure.RetryAfter, backoff/2+rand.N(backoff/2)), nil
 }

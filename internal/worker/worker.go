@@ -64,7 +64,7 @@ func (w *worker) handle(ctx context.Context, lease *queue.Lease) queue.Ending {
 	}
 	if err == nil {
 		result.Model = lease.Endpoint.Model
-		err = persist(ctx, w.Store, keys.Result(lease.Run, lease.Task, lease.Epoch), result)
+		err = persist(ctx, w, keys.Result(lease.Run, lease.Task, lease.Epoch), result)
 	}
 	var stop interruption
 	switch {
