@@ -62,8 +62,9 @@ func (b *Bed) NATS() *Server { return b.nats().Await() }
 // S3 starts SeaweedFS with an empty Bucket, and points later processes at it.
 func (b *Bed) S3() *Server { return b.s3().Await() }
 
-// Temporal starts Temporal's development server, and points later processes at it.
-func (b *Bed) Temporal() *Server { return b.temporal().Await() }
+// Temporal starts Temporal's development server, and points later processes at it. Each setting is
+// a KEY=VALUE of its dynamic configuration.
+func (b *Bed) Temporal(settings ...string) *Server { return b.temporal(settings...).Await() }
 
 // Postgres points later processes at an empty PostgreSQL database, and returns its URL.
 func (b *Bed) Postgres() string {
@@ -110,7 +111,8 @@ func (s *Server) Await() *Server {
 	return s
 }
 
-// Restart kills the server as kill -9 does, starts it again, and waits for it.
+// Restart kills the server as kill -9 does, starts it again, and waits for it. SeaweedFS takes no
+// write in its first 15 seconds after a restart.
 func (s *Server) Restart() {
 	s.bed.T.Helper()
 	s.Kill()
@@ -201,12 +203,14 @@ func writable(address string) error {
 	return client.RemoveObject(ctx, Bucket, probe, minio.RemoveObjectOptions{})
 }
 
-func (b *Bed) temporal() *Server {
+func (b *Bed) temporal(settings ...string) *Server {
 	b.T.Helper()
 	s := b.server("temporal")
 	s.args = []string{"server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", port(s.Address),
-		"--db-filename", filepath.Join(s.Dir, "temporal.db"), "--sqlite-pragma", "journal_mode=WAL", "--disable-config-file",
-		"--dynamic-config-value", "frontend.enableServerVersionCheck=false"}
+		"--db-filename", filepath.Join(s.Dir, "temporal.db"), "--sqlite-pragma", "journal_mode=WAL", "--disable-config-file"}
+	for _, setting := range append(settings, "frontend.enableServerVersionCheck=false") {
+		s.args = append(s.args, "--dynamic-config-value", setting)
+	}
 	s.ready = func() bool { return strings.Contains(s.Stdout(), ":"+port(s.Address)) } // it prints that last
 	b.Env = append(b.Env, "AUDITFLEET_TEMPORAL_ADDRESS="+s.Address)
 	return s.Start()

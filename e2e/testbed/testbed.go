@@ -38,7 +38,13 @@ func Root() string {
 	return filepath.Join(filepath.Dir(file), "..", "..")
 }
 
-var binaries = sync.OnceValues(func() (string, error) { return build("./cmd/...") })
+// binaries are built from this checkout, unless AUDITFLEET_TEST_BIN names a folder that holds both.
+var binaries = sync.OnceValues(func() (string, error) {
+	if dir := os.Getenv("AUDITFLEET_TEST_BIN"); dir != "" {
+		return filepath.Abs(dir)
+	}
+	return build("./cmd/...")
+})
 
 // build puts programs into bin/test, which test packages share so that they link once.
 func build(packages string) (string, error) {
