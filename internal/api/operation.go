@@ -61,8 +61,10 @@ func (o Operation[In, Out]) Route() Route {
 			if err := Parameters(r, o.Path, &in); err != nil {
 				return err
 			}
+			noteTarget(r, in)
 			out, err := o.Do(s, r.Context(), who, in)
 			if err == nil {
+				noteResult(r, out)
 				writeJSON(w, http.StatusOK, out)
 			}
 			return err
