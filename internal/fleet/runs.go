@@ -67,7 +67,7 @@ func (s *Service) run(ctx context.Context, who access.Principal, id string, righ
 
 // GetRun returns one run.
 func (s *Service) GetRun(ctx context.Context, who access.Principal, ref RunRef) (Run, error) {
-	run, err := s.run(ctx, who, ref.ID, access.Read)
+	run, err := s.run(ctx, who.AsJob(), ref.ID, access.Read)
 	if err != nil {
 		return Run{}, err
 	}
@@ -89,6 +89,7 @@ var runStates = []catalog.RunState{catalog.Running, catalog.Paused, catalog.Canc
 
 // ListRuns returns the caller's runs, newest first.
 func (s *Service) ListRuns(ctx context.Context, who access.Principal, q RunQuery) (Page[Run], error) {
+	who = who.AsJob()
 	page := Page[Run]{Items: []Run{}}
 	filter := catalog.RunFilter{Repo: who.Repo, Teams: who.Narrow(q.Team), Kind: q.Kind, Sweep: q.Sweep, After: q.After, Limit: pageSize(q.Limit)}
 	if q.State != "" {
@@ -129,7 +130,7 @@ func pageSize(limit int) int {
 
 // RunResult returns everything that a run folder is rendered from.
 func (s *Service) RunResult(ctx context.Context, who access.Principal, ref RunRef) (*contract.Run, error) {
-	run, err := s.run(ctx, who, ref.ID, access.ReadSource)
+	run, err := s.run(ctx, who.AsJob(), ref.ID, access.ReadSource)
 	if err != nil {
 		return nil, err
 	}

@@ -46,7 +46,7 @@ type Info struct {
 
 // Info answers anyone who is signed in.
 func (s *Service) Info(_ context.Context, who access.Principal, _ None) (Info, error) {
-	return Info{Version: version.String(), Serving: s.Serving, You: who}, who.Require(access.Read)
+	return Info{Version: version.String(), Serving: s.Serving, You: who}, who.AsJob().Require(access.Read)
 }
 
 // blame turns the catalog's verdicts on a request into faults.

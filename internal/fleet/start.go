@@ -45,7 +45,7 @@ type Started struct {
 
 // StartAudit starts an audit, or continues the unfinished one of the same request and source.
 func (s *Service) StartAudit(ctx context.Context, who access.Principal, order AuditOrder) (Started, error) {
-	request, err := s.request(ctx, who, order)
+	request, err := s.request(ctx, who.AsJob(), order)
 	if err == nil {
 		err = cmp.Or(s.checkKeys(request), s.checkGate(ctx, request, order.FailOn))
 	}
@@ -85,7 +85,7 @@ func (s *Service) request(ctx context.Context, who access.Principal, order Audit
 	if err != nil {
 		return audit.Request{}, err
 	}
-	if limit := s.Config().SettingsFor(repo.Name).MaxCost; order.MaxCost > limit && !who.Can(access.Administer) {
+	if limit := s.Config().SettingsFor(repo.RuleName()).MaxCost; order.MaxCost > limit && !who.Can(access.Administer) {
 		return audit.Request{}, fault.Forbidden.New("only an administrator may set a cap above this repository's %s", limit)
 	}
 	request, err := audit.NewRequest(s.Config(), repo, order.Options, models)
@@ -107,7 +107,7 @@ func (s *Service) subject(ctx context.Context, who access.Principal, subject Sub
 	if err != nil {
 		return repo, nil, err
 	}
-	models, err := s.models(who, repo.Name, subject.Models)
+	models, err := s.models(who, repo.RuleName(), subject.Models)
 	return repo, models, err
 }
 
@@ -185,7 +185,7 @@ type Estimate struct {
 
 // EstimateAudit says what an audit would cost, counting what would carry over. It calls no model.
 func (s *Service) EstimateAudit(ctx context.Context, who access.Principal, order AuditOrder) (Estimate, error) {
-	request, err := s.request(ctx, who, order)
+	request, err := s.request(ctx, who.AsJob(), order)
 	if err != nil {
 		return Estimate{}, err
 	}

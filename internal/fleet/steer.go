@@ -37,7 +37,7 @@ func (s *Service) PauseRun(ctx context.Context, who access.Principal, ref RunRef
 
 // CancelRun stops a run, which then writes its partial report.
 func (s *Service) CancelRun(ctx context.Context, who access.Principal, ref RunRef) (Run, error) {
-	return s.steer(ctx, who, ref.ID, func(run catalog.Run) error { return s.Catalog.CancelRun(ctx, run.ID, "by "+who.Name) })
+	return s.steer(ctx, who.AsJob(), ref.ID, func(run catalog.Run) error { return s.Catalog.CancelRun(ctx, run.ID, "by "+who.Name) })
 }
 
 // Resumption continues a run that is paused, or that something stopped.
@@ -75,7 +75,11 @@ func (s *Service) raise(ctx context.Context, who access.Principal, run catalog.R
 	if limit < run.Spent {
 		return fault.Invalid.New("run %s has spent %s already: the cap counts from its start", run.ID, run.Spent)
 	}
-	if allowed := s.Config().SettingsFor(run.RepoName).MaxCost; limit > allowed && !who.Can(access.Administer) {
+	request, err := audit.RequestOf(run)
+	if err != nil {
+		return err
+	}
+	if allowed := s.Config().SettingsFor(request.Repository.RuleName()).MaxCost; limit > allowed && !who.Can(access.Administer) {
 		return fault.Forbidden.New("only an administrator may set a cap above this repository's %s", allowed)
 	}
 	return s.Catalog.SetMaxCost(ctx, run.ID, limit)
@@ -87,7 +91,7 @@ func (s *Service) succeed(ctx context.Context, who access.Principal, run catalog
 	if err != nil || r.Successor == "" && r.Models == nil {
 		return nil, cmp.Or(err, s.checkKeys(request))
 	}
-	models, err := s.successor(who, run.RepoName, r)
+	models, err := s.successor(who, request.Repository.RuleName(), r)
 	if err != nil {
 		return nil, err
 	}

@@ -206,10 +206,11 @@ func (n *Node) listen(context.Context) error {
 	if err != nil {
 		return err
 	}
-	owner := access.Principal{Name: "local", Role: access.Admin, Local: true}
+	owner := access.Principal{Name: "local", Role: access.Admin, Local: true, Door: access.Socket}
 	if account, err := user.Current(); err == nil {
 		owner.Name = "local:" + account.Username
 	}
+	owner.Person = owner.Name
 	server := &http.Server{ReadHeaderTimeout: time.Minute,
 		Handler: api.Handler(n.Service, func(*http.Request) (access.Principal, error) { return owner, nil })}
 	n.Go("the private socket", func(ctx context.Context) error {
