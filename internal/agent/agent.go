@@ -161,8 +161,10 @@ func (a *agent) answer(ctx context.Context) (Turn, *task.Result, error) {
 }
 
 func (a *agent) begin(ctx context.Context, withPack bool) (Turn, *task.Result, error) {
-	var err error
-	a.Opening, err = a.Open(ctx, withPack)
+	err := a.provable(ctx)
+	if err == nil {
+		a.Opening, err = a.Open(ctx, withPack)
+	}
 	return Turn{Opening: &a.Opening}, nil, err
 }
 

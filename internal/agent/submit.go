@@ -36,6 +36,8 @@ var submissions = sync.OnceValue(func() []submission {
 		newSubmission(task.Verifier, "submit_verdicts", func(r *task.Result, v *task.Verdicts) { r.Verdicts = v }),
 		newSubmission(task.Checker, "submit_review", func(r *task.Result, v *task.Review) { r.Review = v }),
 		newSubmission(task.Ask, "submit_answer", func(r *task.Result, v *task.Reply) { r.Reply = v }),
+		newSubmission(task.Fixer, "submit_fix", func(r *task.Result, v *task.Repair) { r.Repair = v }),
+		newSubmission(task.Reviewer, "submit_appraisal", func(r *task.Result, v *task.Appraisal) { r.Appraisal = v }),
 	}
 })
 
@@ -59,9 +61,12 @@ func (a *agent) submit(ctx context.Context, raw []byte) (*task.Result, error) {
 	if len(problems) == 0 {
 		problems = task.Check(&a.spec, a.Snapshot, result)
 	}
-	if len(problems) == 0 {
+	for _, prove := range []func(context.Context, *task.Result) ([]string, error){a.replay, a.try} {
+		if len(problems) > 0 {
+			break
+		}
 		var err error
-		if problems, err = a.replay(ctx, result); err != nil {
+		if problems, err = prove(ctx, result); err != nil {
 			return nil, err
 		}
 	}

@@ -36,6 +36,10 @@ func Check(spec *Spec, snap *snapshot.Snapshot, result *Result) []string {
 		return checked(c, result.Review, c.review)
 	case Ask:
 		return checked(c, result.Reply, c.reply)
+	case Fixer:
+		return checked(c, result.Repair, c.repair)
+	case Reviewer:
+		return checked(c, result.Appraisal, c.appraisal)
 	}
 	return []string{fmt.Sprintf("this build knows no role %q", spec.Assignment.Role)}
 }

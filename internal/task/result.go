@@ -23,6 +23,11 @@ type Result struct {
 	Review   *Review   `json:"review,omitempty"`
 	Reply    *Reply    `json:"reply,omitempty"`
 
+	// Trials are the worker's receipts for the checks that code made of Repair.
+	Repair    *Repair        `json:"repair,omitempty"`
+	Trials    []TrialReceipt `json:"trials,omitempty"`
+	Appraisal *Appraisal     `json:"appraisal,omitempty"`
+
 	Evidence Evidence `json:"evidence"`
 	// NoSandbox names the control that the worker lacked. It is empty if the worker had a sandbox.
 	NoSandbox string `json:"no_sandbox,omitempty"`

@@ -40,7 +40,7 @@ var AuditRoles = []Role{Recon, Hunter, Critic, Merger, Verifier, Checker}
 func (r Role) Judges() bool { return r == Merger || r == Verifier || r == Checker }
 
 // Runs reports whether the role may execute code in the sandbox.
-func (r Role) Runs() bool { return r == Hunter || r == Verifier || r == Checker }
+func (r Role) Runs() bool { return r == Hunter || r == Verifier || r == Checker || r == Fixer }
 
 // Spec is one agent invocation. Its ID is also the agent's id.
 type Spec struct {
@@ -101,6 +101,8 @@ type Assignment struct {
 
 	// Question is a person's, for the ask role.
 	Question string `json:"question,omitempty"`
+	// Flaw is what a fixer mends, and what its reviewer holds the patch against.
+	Flaw *Flaw `json:"flaw,omitempty"`
 }
 
 // Unit is one question put to a hunter.

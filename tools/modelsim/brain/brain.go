@@ -80,6 +80,10 @@ func New(o Options) sim.Brain {
 			return v.check()
 		case task.Ask:
 			return v.ask()
+		case task.Fixer:
+			return v.fix()
+		case task.Reviewer:
+			return v.appraise()
 		}
 		return sim.Answer{Text: "The simulator does not play the role " + string(v.Role) + "."}
 	}
