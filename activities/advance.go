@@ -147,7 +147,7 @@ func recheck(spec *task.Spec, snap *snapshot.Snapshot, result *task.Result) stri
 		return "a confirmation was not replayed"
 	}
 	if len(problems) == 0 {
-		return ""
+		return task.Untried(spec, snap, result)
 	}
 	return problems[0]
 }
