@@ -43,6 +43,13 @@ func TestEveryViewOfSpendAgrees(t *testing.T) {
 		byAll, err := l.Spend(l.ctx, catalog.SpendFilter{}, catalog.ByDay, catalog.ByTeam, catalog.ByRepo)
 		l.must(err)
 		l.same("groups", byAll[0].Day+byAll[0].Team+byAll[0].Repo, run.Created.Format(time.DateOnly)+"arepo")
+		month := catalog.SpendFilter{Teams: []string{"a"}, From: run.Created.Time, To: run.Created.AddDate(0, 0, 2)}
+		outlays, err := l.Outlays(l.ctx, month, catalog.ByRole)
+		l.must(err)
+		l.same("Outlays", outlays, []catalog.Outlay{{Name: "hunter", Cost: want.Cost, Uncached: want.Uncached, Calls: want.Calls}})
+		dearest, err := l.DearestRepos(l.ctx, month, 5)
+		l.must(err)
+		l.same("DearestRepos", dearest, []catalog.Outlay{{ID: "repo", Name: run.RepoName, Cost: want.Cost, Uncached: want.Uncached, Calls: want.Calls}})
 		uses, err := l.QuotaUse(l.ctx, []catalog.Quota{{}, {Team: "a"}, {Team: "b"}}, run.Created.Time)
 		l.must(err)
 		used := catalog.Use{Spent: 2200, Tokens: 2380, Runs: 1}

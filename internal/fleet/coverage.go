@@ -28,6 +28,8 @@ type CoverageMap struct {
 	Records []MapRecord `json:"records"`
 	// Fixed are the earlier records that this run refuted.
 	Fixed []MapRecord `json:"fixed"`
+	// Hits are the scanners' matches that no verifier has judged.
+	Hits []contract.Hit `json:"hits" jsonschema:"without their messages for a caller who may not read source"`
 	// Carried units stand from an earlier run. Fresh ones were examined in this one.
 	Carried int `json:"units_carried"`
 	Fresh   int `json:"units_fresh"`
@@ -82,6 +84,9 @@ func (s *Service) RunCoverage(ctx context.Context, who access.Principal, ref Run
 		for i := range result.Ledger {
 			result.Ledger[i].LocalChecks, result.Ledger[i].Attempts = nil, nil
 		}
+		for i := range result.Hits {
+			result.Hits[i].Message = ""
+		}
 	}
 	return mapCoverage(result), nil
 }
@@ -90,6 +95,7 @@ func mapCoverage(result *contract.Run) CoverageMap {
 	d := result.Details
 	m := CoverageMap{Run: result.RunID, Sandbox: result.Sandbox, Gaps: d.Gaps, Limits: d.Limits, Domains: d.Domains,
 		SourceFiles: d.SourceFiles, LeftOut: d.LeftOut, Counts: result.Count()}
+	m.Hits = slices.DeleteFunc(result.Hits, func(h contract.Hit) bool { return !h.Unverified() })
 	verdicts := map[string]contract.Verdict{}
 	for _, record := range result.Findings {
 		if verdicts[record.Fingerprint] = record.Verdict; record.Verdict != contract.Rejected {

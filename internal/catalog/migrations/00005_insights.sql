@@ -36,3 +36,24 @@ CREATE TABLE audit_costs (
 );
 CREATE INDEX audit_costs_by_repo ON audit_costs (repo, kind, ended);
 CREATE INDEX audit_costs_by_time ON audit_costs (carried, ended, team, saved);
+
+-- These two sum findings and finding_events by team. Their days count from 1970.
+CREATE TABLE open_findings (
+    team   TEXT NOT NULL,
+    class  TEXT NOT NULL,
+    weight BIGINT NOT NULL,
+    n      BIGINT NOT NULL,
+    PRIMARY KEY (weight, class, team)
+);
+
+-- growth is the change in the number that are open. took sums the seconds from opening to fixing.
+CREATE TABLE finding_days (
+    day    BIGINT NOT NULL,
+    team   TEXT NOT NULL,
+    weight BIGINT NOT NULL,
+    growth BIGINT NOT NULL,
+    fixes  BIGINT NOT NULL,
+    took   BIGINT NOT NULL,
+    PRIMARY KEY (day, weight, team)
+);
+CREATE INDEX findings_by_repo_state ON findings (repo, state, weight);
