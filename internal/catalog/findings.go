@@ -139,6 +139,9 @@ const (
 
 // putFinding stores a new finding, or replaces the one with its id.
 func (s session) putFinding(f Finding) error {
+	if err := s.tallyFindings(tallyOut, "id", f.ID); err != nil {
+		return err
+	}
 	if err := s.exec(`DELETE FROM findings WHERE id = ?`, f.ID); err != nil {
 		return err
 	}
@@ -146,7 +149,10 @@ func (s session) putFinding(f Finding) error {
 		f.OriginalSeverity, f.OriginalPriority, f.CWE, f.Class, f.File, f.Line, f.Question, f.Owners.column(), f.Assignee, f.Ticket, f.Triage, f.Pending,
 		f.Revision, f.Run, f.RunNumber, f.Commit, f.FirstSeen, f.Opened, f.LastSeen, f.Fixed, f.Due,
 		f.weight(), indexed(f.CWE + " " + f.File + " " + f.Title)}
-	return s.exec(`INSERT INTO findings (`+findingColumns+`, weight, words) VALUES (?`+strings.Repeat(", ?", len(values)-1)+`)`, values...)
+	if err := s.exec(`INSERT INTO findings (`+findingColumns+`, weight, words) VALUES (?`+strings.Repeat(", ?", len(values)-1)+`)`, values...); err != nil {
+		return err
+	}
+	return s.tallyFindings(tallyIn, "id", f.ID)
 }
 
 func (s session) nextFindingSeq() (seq int64, err error) {
@@ -224,12 +230,21 @@ func (s session) moveFindings(repo, name, team string, asOf Time) error {
 	if err != nil || n == 0 {
 		return err
 	}
-	n, err = s.count(`UPDATE findings SET repo_name = ?, team = ? WHERE repo = ? AND (repo_name <> ? OR team <> ?)`, name, team, repo, name, team)
+	err = s.get(&n, `SELECT COUNT(*) FROM findings WHERE repo = ? AND (repo_name <> ? OR team <> ?)`, repo, name, team)
 	if err != nil || n == 0 {
+		return err
+	}
+	if err := s.tallyRepo(tallyOut, repo); err != nil {
+		return err
+	}
+	if err := s.exec(`UPDATE findings SET repo_name = ?, team = ? WHERE repo = ?`, name, team, repo); err != nil {
 		return err
 	}
 	if err := s.exec(`UPDATE finding_events SET team = ? WHERE repo = ?`, team, repo); err != nil {
 		return err
 	}
-	return s.exec(`UPDATE spot_checks SET team = ? WHERE repo = ?`, team, repo)
+	if err := s.exec(`UPDATE spot_checks SET team = ? WHERE repo = ?`, team, repo); err != nil {
+		return err
+	}
+	return s.tallyRepo(tallyIn, repo)
 }

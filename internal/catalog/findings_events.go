@@ -66,10 +66,14 @@ func (s session) addFindingEvent(was, f Finding, e FindingEvent) error {
 	if e.Time.IsZero() {
 		e.Time = now()
 	}
-	return s.exec(`INSERT INTO finding_events (seq, repo, team, finding, kind, was, was_weight, state, weight,
+	err = s.exec(`INSERT INTO finding_events (seq, repo, team, finding, kind, was, was_weight, state, weight,
 			verdict, severity, priority, actor, run_id, note, happened) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		seq, f.Repo, f.Team, f.ID, e.Kind, was.State, was.weight(), f.State, f.weight(),
 		f.Verdict, f.Severity, f.Priority, e.Actor, e.Run, e.Note, e.Time)
+	if err != nil {
+		return err
+	}
+	return s.tallyEvents(tallyIn, "seq", seq)
 }
 
 // EventFilter selects events. A zero field selects all.
