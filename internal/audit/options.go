@@ -34,7 +34,7 @@ type Models func(role string) (model.Endpoint, bool)
 
 // NewRequest checks the options, and completes them from the configuration. Its errors are faults.
 func NewRequest(cfg *config.Fleet, repo Repository, o Options, models Models) (Request, error) {
-	settings := cfg.SettingsFor(repo.Name)
+	settings := cfg.SettingsFor(repo.RuleName())
 	r := Request{Format: Format, Repository: repo, Ref: o.Ref, Diff: o.Diff, Profile: strings.ToLower(o.Profile), Scope: settings.Scope,
 		Exclude: task.Union(settings.Exclude, o.Exclude), Domains: cfg.Audit.Domains, Budget: cmp.Or(o.Budget, cfg.Audit.Budget),
 		Deepen: o.Deepen, Full: o.Full, RefreshPercent: cfg.Audit.RefreshPercent, Notes: settings.Notes, MaxCost: cmp.Or(o.MaxCost, settings.MaxCost)}

@@ -44,6 +44,16 @@ type Repository struct {
 	Branch string `json:"branch,omitempty"`
 	// Configured is set for a repository of the fleet's sources, and not for one that its owner named.
 	Configured bool `json:"configured,omitempty"`
+	// Monorepo is set on a part, to the name of the repository that holds it.
+	Monorepo string `json:"monorepo,omitempty"`
+}
+
+// RuleName is the name under which the configuration gives the repository its settings.
+func (r Repository) RuleName() string {
+	if r.Monorepo != "" {
+		return r.Monorepo
+	}
+	return r.Name
 }
 
 // Request is a run's settings, checked and with every default filled in.
