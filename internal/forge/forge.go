@@ -2,6 +2,7 @@ package forge
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -131,6 +132,20 @@ func (f *Forges) List(ctx context.Context) []Listing {
 		})
 	}
 	_ = group.Wait() // each failure is in its listing
+	return listings
+}
+
+// ErrNotAsked is the error of a host's listing in ListLocal.
+var ErrNotAsked = errors.New("the host has not been asked yet")
+
+// ListLocal is List without the network: it reads only the git and CSV sources.
+func (f *Forges) ListLocal(ctx context.Context) []Listing {
+	listings := make([]Listing, len(f.sources))
+	for i, s := range f.sources {
+		if listings[i] = (Listing{Source: s.key, Err: ErrNotAsked}); s.host == nil {
+			listings[i] = s.listing(ctx)
+		}
+	}
 	return listings
 }
 
