@@ -89,6 +89,9 @@ func (c *Catalog) EndRun(ctx context.Context, id string, state RunState, reason 
 			return nil
 		}
 		err := s.updateRun(id, `state = ?, reason = ?, halt = ?, partial = ?, ended = ?`, state, reason, halt, partial, now())
+		if err == nil {
+			err = s.noteOnRepo(id)
+		}
 		if err != nil {
 			return err
 		}
