@@ -64,9 +64,7 @@ func (a *app) connect(ctx context.Context, mode node.Mode) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Client: &api.Client{URL: "http://coordinator", HTTP: &http.Client{Transport: &http.Transport{
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return datadir.Dial(ctx, path) },
-	}}}}
+	s := &session{Client: folderClient(path)}
 	for tries := 0; ctx.Err() == nil; tries++ {
 		dir, err := datadir.Lock(path)
 		if err == nil {
@@ -85,6 +83,13 @@ func (a *app) connect(ctx context.Context, mode node.Mode) (*session, error) {
 		time.Sleep(lockPoll)
 	}
 	return nil, ctx.Err()
+}
+
+// folderClient calls whoever holds the data folder, on its private socket.
+func folderClient(path string) *api.Client {
+	return &api.Client{URL: "http://coordinator", HTTP: &http.Client{Transport: &http.Transport{
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return datadir.Dial(ctx, path) },
+	}}}
 }
 
 func (a *app) remote() (*session, error) {
