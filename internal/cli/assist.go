@@ -15,7 +15,9 @@ import (
 	"github.com/auditfleet/auditfleet/internal/node"
 )
 
-func (a *app) assistCommands() []*cobra.Command { return []*cobra.Command{a.askCommand()} }
+func (a *app) assistCommands() []*cobra.Command {
+	return []*cobra.Command{a.askCommand(), a.fixCommand(), a.mcpCommand()}
+}
 
 func (a *app) askCommand() *cobra.Command {
 	var order fleet.AskOrder
@@ -64,10 +66,12 @@ func (a *app) announceErrand(doing string, started fleet.Started) {
 }
 
 // finishErrand writes the outcome of a run that is no audit and has ended, and chooses the exit code.
-func (a *app) finishErrand(ctx context.Context, s *session, run fleet.Run, _ string) (err error) {
+func (a *app) finishErrand(ctx context.Context, s *session, run fleet.Run, out string) (err error) {
 	switch run.Kind {
 	case activities.AskKind:
 		err = a.showAnswer(ctx, s, run.ID)
+	case activities.FixKind:
+		err = a.showFixOf(ctx, s, run.ID, out)
 	default:
 		err = a.showRun(run)
 	}

@@ -33,10 +33,10 @@ func (d *fileDiff) write(out *strings.Builder, content string) error {
 			return err
 		}
 	}
+	// There is no "diff --git" line. With one, git takes paths from the top of the repository, and
+	// silently skips the patch of a target that is a folder within it.
 	from, to := quoted("a/"+d.name), quoted("b/"+d.name)
-	fmt.Fprintf(out, "diff --git %s %s\n", from, to)
 	if d.created {
-		out.WriteString("new file mode 100644\n")
 		from = "/dev/null"
 	}
 	fmt.Fprintf(out, "--- %s\n+++ %s\n", from, to)
