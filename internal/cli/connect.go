@@ -29,6 +29,8 @@ type session struct {
 	*api.Client
 	// node is the coordinator in this process, if that is the one.
 	node *node.Node
+	// lent is set when it is another command's, which ends with that command's own work.
+	lent bool
 }
 
 func (s *session) close() {
@@ -47,6 +49,19 @@ func (a *app) connected(mode node.Mode, run func(ctx context.Context, s *session
 		defer s.close()
 		return run(cmd.Context(), s, args)
 	}
+}
+
+// outlive calls follow, and calls it again on a new connection if the command that lent s ends first.
+func (a *app) outlive(ctx context.Context, s *session, follow func(*session) error) error {
+	if err := follow(s); !s.lent || !errors.Is(err, api.ErrUnreachable) {
+		return err
+	}
+	s, err := a.connect(ctx, node.Browse)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	return a.outlive(ctx, s, follow)
 }
 
 // connect reaches the fleet that --server names, or whoever holds the data folder, or else starts
@@ -75,6 +90,7 @@ func (a *app) connect(ctx context.Context, mode node.Mode) (*session, error) {
 			return nil, fault.Invalid.Wrap(err)
 		}
 		if info, err := api.Info.Call(ctx, s.Client, fleet.None{}); err == nil && (info.Serving || mode == node.Browse) {
+			s.lent = !info.Serving
 			return s, nil
 		}
 		if tries == int(time.Second/lockPoll) {

@@ -86,6 +86,9 @@ func (a *app) finish(ctx context.Context, s *session, run fleet.Run, out, failOn
 		return a.finishErrand(ctx, s, run, out)
 	}
 	result, err := a.export(ctx, s, run.ID, out)
+	if s.lent && errors.Is(err, api.ErrUnreachable) {
+		return err
+	}
 	if err != nil {
 		return exit{contract.ExitIncomplete, fmt.Sprintf("%v\nthe run is kept: `coordinator runs export %s --out DIR` writes it", err, run.ID)}
 	}

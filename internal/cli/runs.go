@@ -37,14 +37,7 @@ func (a *app) runsCommand() *cobra.Command {
 		}
 	}
 	watch := onRun("watch", "Follow a run to its end, and write its folder", func(ctx context.Context, s *session, ref fleet.RunRef) error {
-		run, err := api.GetRun.Call(ctx, s.Client, ref)
-		if err != nil {
-			return err
-		}
-		if s.node != nil && !run.State.Ended() {
-			return fault.Conflict.New("nothing is working on run %s: `coordinator runs resume %[1]s` continues it", run.ID)
-		}
-		return a.finish(ctx, s, run, out, "")
+		return a.outlive(ctx, s, func(s *session) error { return a.watchRun(ctx, s, ref, out) })
 	})
 	cancel := onRun("cancel", "Stop a run, and write its partial report", func(ctx context.Context, s *session, ref fleet.RunRef) error {
 		return a.cancelRun(ctx, s, ref, out)
@@ -142,6 +135,17 @@ func (a *app) showRun(run fleet.Run) error {
 	})
 }
 
+func (a *app) watchRun(ctx context.Context, s *session, ref fleet.RunRef, out string) error {
+	run, err := api.GetRun.Call(ctx, s.Client, ref)
+	if err != nil {
+		return err
+	}
+	if s.node != nil && !run.State.Ended() {
+		return fault.Conflict.New("nothing is working on run %s: `coordinator runs resume %[1]s` continues it", run.ID)
+	}
+	return a.finish(ctx, s, run, out, "")
+}
+
 func (a *app) cancelRun(ctx context.Context, s *session, ref fleet.RunRef, out string) error {
 	run, err := api.CancelRun.Call(ctx, s.Client, ref)
 	if err != nil {
@@ -150,14 +154,17 @@ func (a *app) cancelRun(ctx context.Context, s *session, ref fleet.RunRef, out s
 	if s.node == nil && out == "" { // whoever follows the run writes its folder
 		return a.showRun(run)
 	}
-	if run, err = a.watch(ctx, s, run); err != nil {
+	return a.outlive(ctx, s, func(s *session) error {
+		run, err := a.watch(ctx, s, run)
+		if err != nil {
+			return err
+		}
+		if run.State == catalog.Refused || run.Kind != audit.Kind {
+			return a.showRun(run)
+		}
+		_, err = a.export(ctx, s, run.ID, out)
 		return err
-	}
-	if run.State == catalog.Refused || run.Kind != audit.Kind {
-		return a.showRun(run)
-	}
-	_, err = a.export(ctx, s, run.ID, out)
-	return err
+	})
 }
 
 func (a *app) resumeCommand() *cobra.Command {

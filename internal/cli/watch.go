@@ -46,7 +46,7 @@ func (a *app) watch(ctx context.Context, s *session, run fleet.Run) (fleet.Run, 
 		latest, err := api.GetRun.Call(ctx, s.Client, fleet.RunRef{ID: run.ID})
 		if err == nil {
 			run, heard = latest, time.Now()
-		} else if !errors.Is(err, api.ErrUnreachable) || time.Since(heard) > maxSilence {
+		} else if !errors.Is(err, api.ErrUnreachable) || s.lent || time.Since(heard) > maxSilence {
 			return run, err
 		}
 	}
