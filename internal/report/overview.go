@@ -181,7 +181,7 @@ func (v *view) postureSection(d *document) {
 func (v *view) entryTables(d *document, limit int) {
 	table := func(entries []entry, kind, weight string) {
 		d.table(each(first(entries, limit), func(e entry) []line {
-			return []line{text(e.name), cell(e.Title), cell(cmp.Or(string(e.Level()), string(e.Priority))), where(e.File, e.Line), cell(e.standing())}
+			return []line{text(e.name), cell(e.Title), cell(e.weight()), where(e.File, e.Line), cell(e.standing())}
 		}), "No.", kind, weight, "Where", "Status")
 		d.more(len(entries), limit, contract.ReportFile)
 	}

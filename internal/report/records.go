@@ -10,7 +10,7 @@ import (
 
 func (v *view) findingsDetail() document {
 	d := v.page("Findings in detail: "+strings.ToLower(v.kind()), shortList)
-	serious := slices.DeleteFunc(slices.Clone(v.findings), func(e entry) bool { return e.Level().Rank() < contract.Medium.Rank() })
+	serious := slices.DeleteFunc(slices.Clone(v.findings), func(e entry) bool { return max(e.Level().Rank(), e.severity().Rank()) < contract.Medium.Rank() })
 	d.para(textf("This page has the full trace and reproduction of each confirmed finding of medium severity or above. "+
 		"It lists %d. `%s` has all the results, and says what the run covered.", len(serious), contract.ReportFile))
 	if len(serious) > 0 {
@@ -61,10 +61,11 @@ func (v *view) wanted(limit int) []line {
 func card(e entry) block {
 	var f facts
 	if e.Verdict == contract.Confirmed {
-		f.add("Severity", text(string(e.Level())))
+		f.add("Severity", text(e.weight()))
 	} else {
-		f.add("Priority", text(string(e.Priority)))
+		f.add("Priority", text(e.weight()))
 	}
+	f.add("Rated", text(e.Rating))
 	f.add("Where", code(location(e.File, e.Line)))
 	f.add("Class", text(strings.Trim(e.AttackClass+", "+e.CWE, ", ")))
 	f.add("History", e.history())
@@ -73,7 +74,7 @@ func card(e entry) block {
 		f.add("Caution", text("no second agent checked this record"))
 	}
 	f.add("Fingerprint", code(e.Fingerprint))
-	b := block{Kind: "card", Tone: cmp.Or(string(e.Level()), "lead"), Line: text(e.name + ". ").text(e.Title)}
+	b := block{Kind: "card", Tone: cmp.Or(string(e.severity()), "lead"), Line: text(e.name + ". ").text(e.Title)}
 	b.Body.add(block{Kind: "facts", Rows: f})
 	b.Body.prose("", e.Description)
 	return b

@@ -154,8 +154,8 @@ func (e entry) sarifRule() sarifRule {
 		rule.Help = message(strings.TrimSpace("Blocked by: " + strings.Join(e.Blockers, " ") + " " + e.Fix))
 		return rule
 	}
-	rule := newRule("finding", e.Fingerprint, sarifLevels[e.Level()].level, e.CWE)
-	rule.Properties.SecuritySeverity = sarifLevels[e.Level()].score
+	rule := newRule("finding", e.Fingerprint, sarifLevels[e.severity()].level, e.CWE)
+	rule.Properties.SecuritySeverity = sarifLevels[e.severity()].score
 	rule.ShortDescription, rule.FullDescription = message(e.Title), message(e.RootCause)
 	if e.Remediation != nil {
 		rule.Help = message(e.Remediation.Strategy)

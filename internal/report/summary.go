@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -98,7 +97,10 @@ func Terminal(run *contract.Run) string {
 func (v *view) terminalRows() (rows [][3]string, total int) {
 	live := v.live()
 	for _, e := range first(live, shortList) {
-		kind := cmp.Or(string(e.Level()), "lead")
+		kind := "lead"
+		if e.Level() != "" {
+			kind = e.weight()
+		}
 		if e.Dismissed() {
 			kind = "set aside"
 		}

@@ -62,7 +62,7 @@ func rank(prefix string, entries []entry) {
 		if e.Dismissed() {
 			return -2
 		}
-		return cmp.Or(e.Level().Rank(), slices.Index(priorities, e.Priority))
+		return cmp.Or(e.severity().Rank(), slices.Index(priorities, cmp.Or(e.RatedPriority, e.Priority)))
 	}
 	slices.SortFunc(entries, func(a, b entry) int {
 		return cmp.Or(weight(b)-weight(a), strings.Compare(a.File, b.File), a.Line-b.Line, strings.Compare(a.Fingerprint, b.Fingerprint))
@@ -100,6 +100,18 @@ func number(n int) line { return textf("%d", n) }
 
 // words turns a constant such as still_there into words.
 func words[S ~string](s S) string { return strings.ReplaceAll(string(s), "_", " ") }
+
+// severity is a finding's, as a person has rated it if one has.
+func (e entry) severity() contract.Severity { return cmp.Or(e.RatedSeverity, e.Level()) }
+
+// weight is a severity or a priority, with the verifier's beside one that a person has changed.
+func (e entry) weight() string {
+	original := cmp.Or(string(e.Level()), string(e.Priority))
+	if rated := cmp.Or(string(e.RatedSeverity), string(e.RatedPriority), original); rated != original {
+		return rated + " (was " + original + ")"
+	}
+	return original
+}
 
 // standing is an entry's history, and a person's decision if there is one.
 func (e entry) standing() string {
