@@ -107,6 +107,9 @@ func (d *Deps) conclude(ctx context.Context, state *plan.State) (p Published, er
 	if p.Run.Ended = (catalog.Time{Time: p.Result.Ended}); p.Result.IsIncomplete() {
 		p.Run.State, p.Run.Reason, p.Run.Halt = catalog.Incomplete, cmp.Or(stopped.Detail, p.Result.Details.Gaps[0].Detail), catalog.Halt(stopped.Code)
 	}
+	if err := d.attachTriage(ctx, state.Repo, p.Result); err != nil {
+		return p, err
+	}
 	if err := d.attachReceipts(ctx, state.Repo, p.Result, receipts); err != nil {
 		return p, err
 	}

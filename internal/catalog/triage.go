@@ -69,6 +69,15 @@ func (t Triage) NeedsApproval(severity contract.Severity) bool {
 	return t.Approver == "" && severity.Rank() >= high && (t.Kind.Dismisses() || lowers)
 }
 
+// Holds reports whether a standing decision applies to its record as a run has it.
+func (t Triage) Holds(revision string, verdict contract.Verdict, severity contract.Severity) bool {
+	return t.Revision == revision && t.suits(verdict) && !t.NeedsApproval(severity)
+}
+
+func (t Triage) suits(verdict contract.Verdict) bool {
+	return (t.Severity == "" || verdict == contract.Confirmed) && (t.Priority == "" || verdict == contract.NeedsValidation)
+}
+
 // String says what was decided and why.
 func (t Triage) String() string {
 	what := strings.ReplaceAll(string(t.Kind), "_", " ")
@@ -102,9 +111,9 @@ func (s session) applyTriage(f *Finding, due DuePolicy) error {
 	f.Severity, f.Priority, f.Triage, f.Pending = f.OriginalSeverity, f.OriginalPriority, "", false
 	for _, t := range decisions {
 		switch {
-		case t.Revision != f.Revision:
 		case t.Status == TriagePending:
 			f.Pending = true
+		case t.Revision != f.Revision:
 		case t.Kind == Rating:
 			f.Severity, f.Priority = cmp.Or(t.Severity, f.Severity), cmp.Or(t.Priority, f.Priority)
 		default:
@@ -135,7 +144,7 @@ func (s session) lapseTriage(was, f Finding) (notes []string, err error) {
 			continue
 		case t.Revision != f.Revision:
 			why = "its code has changed"
-		case t.Severity != "" && f.Verdict != contract.Confirmed, t.Priority != "" && f.Verdict != contract.NeedsValidation:
+		case !t.suits(f.Verdict):
 			why = "its verdict has changed"
 		case t.Status == TriageStanding && t.NeedsApproval(f.OriginalSeverity):
 			why = "it is now " + string(f.OriginalSeverity) + ", which takes a second person"
