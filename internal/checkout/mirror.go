@@ -25,6 +25,25 @@ type mirror struct {
 	defaultRef    string
 }
 
+func mirrorPath(parent, address string) string {
+	return filepath.Join(parent, shortHash(address)+".git")
+}
+
+// RemoveMirror deletes what mirrorDir holds of a target, once no fetch is using it.
+func RemoveMirror(ctx context.Context, mirrorDir, target string) error {
+	location, err := Locate(target)
+	dir := mirrorPath(mirrorDir, location.Target)
+	if _, missing := os.Stat(dir); err != nil || missing != nil {
+		return nil // it was never fetched
+	}
+	lock := flock.New(dir + ".lock")
+	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+		return fmt.Errorf("lock the mirror: %w", err)
+	}
+	defer lock.Close()
+	return os.RemoveAll(dir)
+}
+
 func takeRemote(ctx context.Context, address string, req Request) (Result, error) {
 	parent := req.MirrorDir
 	if parent == "" {
@@ -34,7 +53,7 @@ func takeRemote(ctx context.Context, address string, req Request) (Result, error
 		}
 		defer os.RemoveAll(parent)
 	}
-	dir, err := filepath.Abs(filepath.Join(parent, shortHash(address)+".git"))
+	dir, err := filepath.Abs(mirrorPath(parent, address))
 	if err == nil {
 		err = os.MkdirAll(dir, 0o700)
 	}

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -92,6 +93,17 @@ func (s *Shelf) Put(ctx context.Context, repo string, snap *snapshot.Snapshot) e
 	}
 	s.keep(key, snap)
 	return nil
+}
+
+// Forget drops a repository's snapshots from memory.
+func (s *Shelf) Forget(repo string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, key := range s.recent.Keys() {
+		if strings.HasPrefix(key, keys.Snapshot(repo, "")) {
+			s.recent.Remove(key)
+		}
+	}
 }
 
 func (s *Shelf) keep(key string, snap *snapshot.Snapshot) {
