@@ -70,6 +70,9 @@ func (a *Activities) Publish(ctx context.Context, step Step) error {
 // Fail ends a run that the coordinator could not finish. What it has done is kept for a resumption.
 func (a *Activities) Fail(ctx context.Context, run, reason string) error {
 	a.d.checkpoints.Delete(run)
+	if err := a.d.announceFailure(ctx, run); err != nil {
+		return err
+	}
 	return a.d.Catalog.EndRun(ctx, run, catalog.Incomplete, "the coordinator failed: "+contract.Clip(contract.Plain(reason), 500), audit.HaltFailed, true)
 }
 

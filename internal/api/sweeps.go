@@ -2,7 +2,10 @@ package api
 
 import (
 	"net/http"
+	"reflect"
 
+	"github.com/auditfleet/auditfleet/activities"
+	"github.com/auditfleet/auditfleet/internal/access"
 	"github.com/auditfleet/auditfleet/internal/catalog"
 	"github.com/auditfleet/auditfleet/internal/fleet"
 )
@@ -43,10 +46,28 @@ var (
 		"Admit no more model calls, of any run", (*fleet.Service).PauseFleet}
 	ResumeFleet = Operation[fleet.None, fleet.None]{http.MethodPost, "/fleet/resume",
 		"Lift the fleet's pause", (*fleet.Service).ResumeFleet}
+	PurgeRepo = Operation[fleet.RepoRef, fleet.Purged]{http.MethodPost, "/repos/{id}/purge",
+		"Delete all that is kept of a repository, but for what it cost", (*fleet.Service).PurgeRepo}
+	ApplyRetention = Operation[fleet.None, activities.Pruned]{http.MethodPost, "/fleet/prune",
+		"Remove the snapshots and transcripts that are past their retention", (*fleet.Service).ApplyRetention}
+	GetAdvisories = Operation[fleet.None, activities.AdvisoryStatus]{http.MethodGet, "/advisories",
+		"Describe the advisory database", (*fleet.Service).GetAdvisories}
+
+	// PutAdvisories takes what osv.Build writes, and answers as GetAdvisories does.
+	PutAdvisories = Route{Method: http.MethodPut, Path: "/advisories", Summary: "Replace the advisory database",
+		In: reflect.TypeFor[fleet.None](), Out: reflect.TypeFor[activities.AdvisoryStatus](), Consumes: "application/octet-stream",
+		Serve: func(s *fleet.Service, who access.Principal, w http.ResponseWriter, r *http.Request) error {
+			status, err := s.PutAdvisories(r.Context(), who, r.Body)
+			if err == nil {
+				writeJSON(w, http.StatusOK, status)
+			}
+			return err
+		}}
 )
 
 func sweepRoutes() []Route {
 	return []Route{ListRepos.Route(), GetRepo.Route(), SyncSources.Route(), ListTeams.Route(), Statement.Route(),
 		ListSchedules.Route(), EstimateSweep.Route(), StartSweep.Route(), ListSweeps.Route(), GetSweep.Route(), ListSweepItems.Route(),
-		PauseSweep.Route(), ResumeSweep.Route(), CancelSweep.Route(), PauseFleet.Route(), ResumeFleet.Route()}
+		PauseSweep.Route(), ResumeSweep.Route(), CancelSweep.Route(), PauseFleet.Route(), ResumeFleet.Route(),
+		PurgeRepo.Route(), ApplyRetention.Route(), GetAdvisories.Route(), PutAdvisories}
 }

@@ -115,6 +115,9 @@ func (s session) syncRepos(repos []Repo) error {
 				name_key = excluded.name_key, place = excluded.place, parent = excluded.parent, team = excluded.team,
 				importance = excluded.importance, has_problems = excluded.has_problems, spec = excluded.spec, absent = 0`,
 			r.ID, r.Name, strings.ToLower(r.Name), r.Place, r.Parent, r.Team, r.Importance, r.HasProblems, opaque(r.Spec))
+		if err == nil {
+			err = s.handOver(r)
+		}
 		if err != nil {
 			return err
 		}
@@ -125,6 +128,15 @@ func (s session) syncRepos(repos []Repo) error {
 		}
 	}
 	return nil
+}
+
+// handOver gives a repository's runs and findings to its present team. What was spent stays with the
+// team that spent it.
+func (s session) handOver(r Repo) error {
+	if err := s.exec(`UPDATE runs SET team = ? WHERE repo = ? AND team || '' <> ?`, r.Team, r.ID, r.Team); err != nil {
+		return err
+	}
+	return s.moveFindings(r.ID, r.Name, r.Team, now())
 }
 
 // Repo returns one repository, or ErrNotFound.
@@ -145,10 +157,10 @@ func (c *Catalog) ReposCalled(ctx context.Context, name, place string) ([]Repo, 
 	return repos, err
 }
 
-// RepoFamily returns a listed repository and its listed parts.
+// RepoFamily returns a repository and its parts, absent ones too.
 func (c *Catalog) RepoFamily(ctx context.Context, id string) ([]Repo, error) {
 	var repos []Repo
-	err := c.read(ctx).list(&repos, selectRepos+` WHERE (id = ? OR parent = ?) AND absent = 0 ORDER BY id`, id, id)
+	err := c.read(ctx).list(&repos, selectRepos+` WHERE id = ? OR parent = ? ORDER BY id`, id, id)
 	return repos, err
 }
 

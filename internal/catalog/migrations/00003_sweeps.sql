@@ -105,3 +105,12 @@ CREATE TABLE chores (
     name  TEXT PRIMARY KEY,
     taken BIGINT NOT NULL
 );
+
+-- How far retention has dealt with a run.
+CREATE TABLE pruned_runs (
+    run_id TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE,
+    stage  BIGINT NOT NULL
+);
+
+-- Purged runs whose objects have yet to be deleted.
+CREATE TABLE purged_runs (run_id TEXT PRIMARY KEY);
