@@ -35,6 +35,9 @@ func (s *State) hunterShare() int {
 	return rest - (rest*verifierPercent+99)/100
 }
 
+// underfunded reports whether the budget is too small for any agent to start.
+func (s *State) underfunded() bool { return len(s.Agents) == 0 && s.left() < s.MinimumBudget() }
+
 // MinimumBudget is the least budget with which the run may start: its reconnaissance, its critics
 // and one verifier. It is zero when there is nothing to do.
 func (s *State) MinimumBudget() int {

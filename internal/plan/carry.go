@@ -23,21 +23,26 @@ const (
 // carrier brings an earlier run's work onto the present snapshot.
 type carrier struct {
 	*State
-	ctx        context.Context
-	old, snap  *snapshot.Snapshot
-	changes    *snapshot.Changes
-	changed    map[string]bool
-	scope      scope
-	prior      *planner
-	digests    map[snapshot.Query]string
-	err        error
-	hasCallers bool
+	ctx       context.Context
+	old, snap *snapshot.Snapshot
+	changes   *snapshot.Changes
+	changed   map[string]bool
+	scope     scope
+	prior     *planner
+	digests   map[snapshot.Query]string
+	err       error
+	// newPush says that the change under audit is not as the earlier run saw it.
+	newPush bool
+	// toBase leads from an earlier audit of the whole tree to the merge base of this change.
+	toBase *snapshot.Changes
+	// shown holds the claims of units in scope, wherever their traces lie.
+	shown map[string]bool
 }
 
 func carry(ctx context.Context, s *State, in Input) error {
 	prior := in.Prior
 	c := &carrier{State: s, ctx: ctx, old: in.PriorSnapshot, snap: in.Snapshot, changes: snapshot.Compare(in.PriorSnapshot, in.Snapshot),
-		scope: newScope(s, in.Snapshot), prior: newPlanner(prior, in.PriorSnapshot), digests: map[snapshot.Query]string{}}
+		scope: newScope(s, in.Snapshot), prior: newPlanner(prior, in.PriorSnapshot), digests: map[snapshot.Query]string{}, shown: map[string]bool{}}
 	c.changed = touched(c.changes)
 	s.Passes = append(prior.Passes, c.prior.pass())
 	s.Passes = s.Passes[max(0, len(s.Passes)-maxPasses):]
@@ -46,7 +51,10 @@ func carry(ctx context.Context, s *State, in Input) error {
 		s.Patches = patches(c.changes)
 	} else {
 		for path := range s.Diff.Lines {
-			c.hasCallers = c.hasCallers || c.changed[path]
+			c.newPush = c.newPush || c.changed[path]
+		}
+		if prior.Diff == nil {
+			c.toBase = snapshot.Compare(in.PriorSnapshot, in.Base)
 		}
 	}
 	s.Overview, s.Closed, s.CriticWord = prior.Overview, prior.Closed, prior.CriticWord
@@ -110,20 +118,20 @@ func (c *carrier) unit(u *Unit) bool {
 		c.Unsurveyed = append(c.Unsurveyed, files...)
 		return false
 	}
-	changed := anyIn(u.Files, c.changed) || c.outdated(u.Depends) || c.hasCallers && inScope
-	claims := c.prior.claimsOf(u)
-	u.Claims = nil
-	for _, claim := range claims {
-		u.Claims = append(u.Claims, claim.Fingerprint)
+	changed := anyIn(u.Files, c.changed) || c.newPush && inScope || c.outdated(u.Depends)
+	claims := c.prior.survivorsOf(u)
+	u.Claims = fingerprints(claims)
+	for _, fingerprint := range u.Claims {
+		c.shown[fingerprint] = c.shown[fingerprint] || inScope
 	}
 	u.Files, u.Prior, u.Why, u.Stale = files, priorStatus(u, claims, changed), contract.Gap{}, false
 	switch {
 	case changed:
 		u.replan(TierChanged)
-	case u.Work == nil && u.Tier != TierPriority, u.Work != nil && u.Work.Blocked && inScope && c.worthAnotherLook(u.Work.Provenance, true):
-		u.replan(TierGap)
 	case u.Work == nil:
-		u.replan(TierPriority)
+		u.resume()
+	case u.Work.Blocked && inScope && c.worthAnotherLook(u.Work.Provenance, true):
+		u.replan(TierGap)
 	default:
 		u.Status = contract.Covered
 	}
@@ -137,9 +145,20 @@ func (u *Unit) replan(tier Tier) {
 	u.Status, u.Tier, u.Wave, u.Work, u.Attempts, u.Depends, u.Passes = contract.Planned, tier, 1, nil, nil, Dependencies{}, 0
 }
 
+// resume plans a unit that was left without an answer. The passes that it has had still count.
+func (u *Unit) resume() {
+	u.Status, u.Wave = contract.Planned, 1
+	if u.Tier != TierPriority {
+		u.Tier = TierGap
+	}
+	if n := len(u.Attempts); n > 0 {
+		u.Wave = u.Attempts[n-1].Wave + 1
+	}
+}
+
 func priorStatus(u *Unit, claims []*Claim, changed bool) contract.PriorStatus {
 	has := func(verdict contract.Verdict) bool {
-		return slices.ContainsFunc(claims, func(c *Claim) bool { return c.is(verdict) })
+		return slices.ContainsFunc(claims, func(c *Claim) bool { return c.is(verdict) && !c.Lost })
 	}
 	switch {
 	case u.Work == nil && u.Status == contract.OutOfScope:

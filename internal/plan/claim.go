@@ -1,22 +1,13 @@
 package plan
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"slices"
-	"strconv"
 
 	"github.com/auditfleet/auditfleet/internal/contract"
 	"github.com/auditfleet/auditfleet/internal/task"
 )
 
-const (
-	// nearLines is how close two sinks outside any one function must be to go on a shortlist.
-	nearLines    = 3
-	maxShortlist = 6
-	maxKnown     = 100
-)
+const maxKnown = 100
 
 // Need is what a claim needs next.
 type Need string
@@ -111,10 +102,24 @@ func (c *Claim) known() task.Known {
 }
 
 func (p *planner) index(c *Claim) {
-	p.claimAt[c.Fingerprint] = c
-	if file := c.Sink().File; !slices.Contains(p.claimsIn[file], c) {
-		p.claimsIn[file] = append(p.claimsIn[file], c)
+	p.claimAt[c.Fingerprint], p.claimsIn[c.Sink().File] = c, append(p.claimsIn[c.Sink().File], c)
+	if c.Lost {
+		p.lostOn[c.Line] = append(p.lostOn[c.Line], c)
 	}
+}
+
+func (p *planner) addClaim(c *Claim) {
+	p.Claims = append(p.Claims, c)
+	p.index(c)
+}
+
+// restate gives a claim a new allegation, whose sink may be in another file.
+func (p *planner) restate(c *Claim, a task.Allegation) {
+	if from, to := c.Sink().File, a.Sink().File; from != to {
+		p.claimsIn[from] = only(p.claimsIn[from], func(other *Claim) bool { return other != c })
+		p.claimsIn[to] = append(p.claimsIn[to], c)
+	}
+	c.Allegation = a
 }
 
 // survivor follows merges to the claim that stands for c.
@@ -125,15 +130,20 @@ func (p *planner) survivor(c *Claim) *Claim {
 	return c
 }
 
-// claimsOf returns the claims of a unit that this run shows.
-func (p *planner) claimsOf(u *Unit) []*Claim {
+// survivorsOf returns every claim that came from a unit.
+func (p *planner) survivorsOf(u *Unit) []*Claim {
 	var claims []*Claim
 	for _, fingerprint := range u.Claims {
 		if c := p.claimAt[fingerprint]; c != nil {
 			claims = append(claims, p.survivor(c))
 		}
 	}
-	return only(task.Union(claims), func(c *Claim) bool { return !c.Dormant && !c.Lost && c.Needs != Gone })
+	return task.Union(claims)
+}
+
+// claimsOf returns the claims of a unit that this run shows.
+func (p *planner) claimsOf(u *Unit) []*Claim {
+	return only(p.survivorsOf(u), func(c *Claim) bool { return !c.Dormant && !c.Lost })
 }
 
 // knownIn lists what hunters of these files need not report again.
@@ -148,95 +158,4 @@ func (p *planner) knownIn(files []string) []task.Known {
 		}
 	}
 	return known
-}
-
-// allege returns the claim for an allegation: the one on record if it plainly is the same, an
-// earlier one that has moved or come back, or a new one.
-func (p *planner) allege(a task.Allegation, source string) *Claim {
-	sink := a.Sink()
-	for _, c := range p.claimsIn[sink.File] {
-		if !c.Lost && c.Needs != Gone && c.Source != source && c.CWE == a.CWE && c.Sink().File == sink.File && c.Sink().Line == sink.Line {
-			c = p.survivor(c)
-			c.Dormant = false
-			return c
-		}
-	}
-	c := p.returning(a)
-	if c == nil {
-		c = &Claim{Fingerprint: p.unused(p.fingerprint(sink)), FirstRun: p.Run, Revision: p.Run}
-		p.Claims = append(p.Claims, c)
-	}
-	c.retry()
-	c.Allegation, c.Source, c.Lost, c.Dormant, c.Stuck = a, source, false, false, nil
-	if c.Near = p.shortlist(c); len(c.Near) > 0 && !c.Live {
-		c.Needs = NeedsMerger
-	}
-	p.index(c)
-	return c
-}
-
-// returning finds the lost or fixed claim that an allegation continues: the same kind of flaw, on
-// the same line of code wherever it now is, or in the same function.
-func (p *planner) returning(a task.Allegation) *Claim {
-	sink := a.Sink()
-	line, _ := p.snap.Line(sink.File, sink.Line)
-	var inPlace *Claim
-	for _, c := range p.Claims {
-		if !c.Lost || c.Judge != "" || c.CWE != a.CWE {
-			continue
-		}
-		if c.Line == task.Squeeze(line) && (c.Needs != Gone || c.Sink().File == sink.File) {
-			return c
-		}
-		if inPlace == nil && c.Sink().File == sink.File && c.Scope != "" && c.Scope == p.snap.Enclosing(sink.File, sink.Line) {
-			inPlace = c
-		}
-	}
-	return inPlace
-}
-
-// fingerprint identifies a cause by its path, its enclosing symbol and its sink line. Of identical
-// lines in one symbol, each after the first adds its position.
-func (p *planner) fingerprint(sink task.Citation) string {
-	scope, line := p.snap.Enclosing(sink.File, sink.Line), lines(p.snap, sink.File, sink.Line, sink.Line)
-	before := 0
-	for n := 1; n < sink.Line; n++ {
-		if lines(p.snap, sink.File, n, n) == line && p.snap.Enclosing(sink.File, n) == scope {
-			before++
-		}
-	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %d", sink.File, scope, line, before))
-	return "af-" + hex.EncodeToString(sum[:6])
-}
-
-func (p *planner) unused(fingerprint string) string {
-	name := fingerprint
-	for n := 2; p.claimAt[name] != nil; n++ {
-		name = fingerprint + "." + strconv.Itoa(n)
-	}
-	return name
-}
-
-// shortlist returns the claims that one fix might close together with c. What one source alleged
-// apart stays apart.
-func (p *planner) shortlist(c *Claim) []string {
-	sink := c.Sink()
-	scope := p.snap.Enclosing(sink.File, sink.Line)
-	var near []string
-	for _, file := range task.Files(c.Trace) {
-		for _, other := range p.claimsIn[file] {
-			if other == c || other.Source == c.Source || other.Lost || other.Dormant || other.Needs == Duplicate {
-				continue
-			}
-			at := other.Sink()
-			beside := at.File == sink.File && (max(at.Line-sink.Line, sink.Line-at.Line) <= nearLines ||
-				scope != "" && scope == p.snap.Enclosing(at.File, at.Line))
-			crossing := slices.ContainsFunc(c.Trace, func(step task.Citation) bool { return step.File == at.File && step.Line == at.Line })
-			if beside || crossing {
-				near = append(near, other.Fingerprint)
-			}
-		}
-	}
-	near = task.Union(near)
-	return near[:min(len(near), maxShortlist)]
 }

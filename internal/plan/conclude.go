@@ -19,16 +19,20 @@ type conclusion struct {
 	stopped                        contract.Gap
 	deferred, undecided, unchecked map[contract.Gap]int
 	artifacts                      []string
+	hashes                         map[string]string // of redacted files, filled on demand
 }
 
 // Conclude renders the state as a run, and returns the paths of the receipts that the run names.
 // Stopped says why any open agents will not finish. The caller adds what the planner cannot know:
 // source, times, spend, scanner domains and the receipts themselves.
 func Conclude(s *State, snap *snapshot.Snapshot, hits []contract.Hit, stopped contract.Gap) (*contract.Run, []string) {
-	c := &conclusion{planner: newPlanner(s, snap), run: &contract.Run{}, stopped: stopped,
+	c := &conclusion{planner: newPlanner(s, snap), run: &contract.Run{}, stopped: stopped, hashes: map[string]string{},
 		deferred: map[contract.Gap]int{}, undecided: map[contract.Gap]int{}, unchecked: map[contract.Gap]int{}}
-	if s.broken() {
+	switch {
+	case s.broken():
 		c.stopped = contract.Gap{Code: reasonModelFailing, Detail: "every agent so far had failed, so no more were started"}
+	case s.underfunded():
+		c.stopped = contract.Gap{Code: contract.ReasonBudgetCannotFundRecon, Detail: "the budget must allow " + contract.Plural(s.MinimumBudget(), "agent")}
 	}
 	c.stopped.Code = cmp.Or(c.stopped.Code, "stopped")
 	run := c.run
@@ -85,6 +89,9 @@ func (c *conclusion) records() {
 		why := c.stopped
 		if claim.Stuck != nil {
 			why = *claim.Stuck
+		}
+		if claim.Needs == Duplicate {
+			details.Merged = append(details.Merged, claim.summary(c.survivor(claim).Fingerprint))
 		}
 		if claim.fixedNow() && !claim.Dormant {
 			details.Fixed = append(details.Fixed, claim.summary(claim.Decision.Reason))

@@ -63,6 +63,7 @@ func (c *conclusion) limits() []contract.Gap {
 	}
 	hunting := c.Profile != contract.ProfileScan
 	postponed := len(only(c.Units, func(u *Unit) bool { return u.Why.Code == contract.ReasonQuickFinalCritic }))
+	unrefreshed := len(only(c.Units, func(u *Unit) bool { return u.Work != nil && u.Status == contract.Deferred }))
 	blocked := len(only(c.run.Ledger, func(u contract.Unit) bool {
 		return u.Status != contract.Deferred && u.AgentID != "" && len(u.Unresolved) > 0
 	}))
@@ -83,6 +84,7 @@ func (c *conclusion) limits() []contract.Gap {
 	add(hunting && c.run.Details.SourceFiles == 0, "no_source", "No source file was in scope, so nothing was hunted.")
 	add(c.NoSandbox != "", "no_sandbox", "A worker had no sandbox (%s), so it could confirm nothing.", c.NoSandbox)
 	add(tooling > 0, "leads_blocked_by_tooling", "A missing sandbox or dependency left %s unsettled.", contract.Plural(tooling, "lead"))
+	add(unrefreshed > 0, "stale_not_refreshed", "Refreshing %s did not succeed, so the earlier work stands.", contract.Plural(unrefreshed, "stale unit"))
 	add(blocked > 0, "blocked_units", "Hunters could not settle %s.", contract.Plural(blocked, "unit"))
 	add(hunting && huge > 0, "huge_files", "%s over 512 KiB went unhunted.", contract.Plural(huge, "source file"))
 	add(unread > 0, "unread_paths", "%s could not be read, such as submodules and oversized files.", contract.Plural(unread, "path"))

@@ -1,8 +1,8 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/auditfleet/auditfleet/internal/contract"
 	"github.com/auditfleet/auditfleet/internal/snapshot"
@@ -17,22 +17,36 @@ func (c *carrier) claim(claim *Claim) bool {
 	}
 	c.turnPage(claim)
 	if !claim.Lost {
+		known := c.atBase(claim.Trace)
 		c.follow(claim)
+		claim.Brought = claim.Brought || !known && !claim.Lost && slices.ContainsFunc(claim.Trace, c.Diff.alters)
 	}
-	refuted := claim.Needs == Gone || claim.is(contract.Rejected)
-	switch {
-	case refuted && (claim.Lost || c.Full):
+	files := task.Files(claim.Trace)
+	claim.Dormant = !c.shown[claim.Fingerprint] && !c.scope.hasAny(files) || slices.ContainsFunc(files, c.scope.omits)
+	afresh := c.Full && !claim.Dormant
+	switch refuted := claim.Needs == Gone || claim.is(contract.Rejected); {
+	case refuted && (claim.Lost || afresh):
 		if !claim.Lost {
 			claim.lose(c.snap)
 		}
 		claim.retry()
 		claim.Needs = Gone
 		return claim.Fixed
-	case claim.Recoded, c.Full, c.reopens(claim):
+	case claim.Recoded, afresh, c.reopens(claim):
 		claim.retry()
+	case claim.Needs == Settled && !refuted && len(claim.Checkers) == 0 && !c.quick() && !claim.Dormant:
+		claim.Needs = NeedsChecker // a quick run decided it
 	}
-	claim.Dormant = !c.scope.hasAny(task.Files(claim.Trace)) || c.omitted(claim.Sink().File)
 	return true
+}
+
+// atBase reports whether the merge base has a trace's lines. An earlier audit of the branch itself
+// must not make what the branch brings look old.
+func (c *carrier) atBase(trace []task.Citation) bool {
+	return c.toBase == nil || !slices.ContainsFunc(trace, func(step task.Citation) bool {
+		_, _, ok := c.toBase.MapLine(step.File, step.Line)
+		return !ok
+	})
 }
 
 // turnPage makes what the earlier run decided the claim's history.
@@ -67,19 +81,18 @@ func (c *carrier) follow(claim *Claim) {
 		return
 	}
 	var trace []task.Citation
+	last := len(claim.Trace) - 1
 	for i, step := range cited {
 		path, line, ok := c.changes.MapLine(step.File, step.Line)
 		if !ok || region(c.old, step.File, step.Line) != region(c.snap, path, line) {
 			claim.Revision = c.Run
 		}
 		switch {
-		case !ok && i == len(claim.Trace)-1:
+		case !ok && (i == last || i < last && c.scope.omits(step.File)):
 			claim.lose(c.old)
-			if path != "" {
-				claim.Trace[i].File = path
-			}
+			claim.Trace[last].File = cmp.Or(c.changes.Renamed[claim.Sink().File], claim.Sink().File)
 			return
-		case ok && i < len(claim.Trace):
+		case ok && i <= last:
 			step.File, step.Line = path, line
 			trace = append(trace, step)
 		}
@@ -103,17 +116,10 @@ func region(snap *snapshot.Snapshot, path string, line int) string {
 
 // reopens reports whether a lead might now be settled.
 func (c *carrier) reopens(claim *Claim) bool {
-	if !claim.is(contract.NeedsValidation) || !c.scope.hasAny(task.Files(claim.Trace)) {
+	if !claim.is(contract.NeedsValidation) || claim.Dormant {
 		return false
 	}
 	triage := c.Triage[claim.Fingerprint]
 	answered := triage.Kind == TriageAnswer && triage.Revision == claim.Revision && triage.ID != claim.Answered
 	return answered || c.worthAnotherLook(claim.Decided, claim.Decision.Lead.Obstacle != task.OutsideSource)
-}
-
-// omitted reports whether a file is missing only because the snapshot left it out. That fixes nothing.
-func (c *carrier) omitted(path string) bool {
-	return slices.ContainsFunc(c.snap.Omitted, func(o snapshot.Omission) bool {
-		return path == o.Path || strings.HasPrefix(path, strings.TrimSuffix(o.Path, "/")+"/")
-	})
 }

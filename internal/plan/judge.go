@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -23,8 +24,8 @@ func (p *planner) planJudges(stalled bool) {
 	if p.Stage == Surveying && !stalled {
 		return
 	}
-	hunted := stalled || p.busy(task.Hunter) == 0 && !p.surveysLeft()
-	if !hunted && (p.quick() || p.Budget > 0) {
+	hunted := p.Stage != Surveying && p.busy(task.Hunter) == 0 && !p.surveysLeft()
+	if !hunted && !stalled && (p.quick() || p.Budget > 0) {
 		return
 	}
 	p.planMergers()
@@ -93,6 +94,8 @@ func (p *planner) absorbMerge(agent *Agent, result *task.Result) {
 		c.Judge, c.Needs, c.Near = "", NeedsVerifier, nil // without an answer each is verified by itself
 	}
 	if result.Failure != nil {
+		gap := failure(agent, result)
+		p.gap(gap.Code, fmt.Sprintf("Similar candidates were not compared, so one flaw may have several records (%s).", gap.Detail))
 		return
 	}
 	for _, match := range result.Merge.Matches {
@@ -105,6 +108,9 @@ func (p *planner) absorbMerge(agent *Agent, result *task.Result) {
 func (p *planner) merge(c, into *Claim) {
 	if c == into {
 		return
+	}
+	if into.mereHit() && !c.mereHit() {
+		into.Source = c.Source // it may no longer be dropped as a scanner's word alone
 	}
 	c.Needs, c.SameAs = Duplicate, into.Fingerprint
 	into.Hits, into.Advisories = task.Union(into.Hits, c.Hits), task.Union(into.Advisories, c.Advisories)
@@ -166,11 +172,7 @@ func (p *planner) context(c *Claim) []string {
 }
 
 func (p *planner) assign(claims []*Claim, rank int, spec task.Spec) {
-	var agent Agent
-	for _, c := range claims {
-		agent.Claims = append(agent.Claims, c.Fingerprint)
-	}
-	id := p.launch(agent, rank, spec)
+	id := p.launch(Agent{Claims: fingerprints(claims)}, rank, spec)
 	for _, c := range claims {
 		c.Judge = id
 	}
@@ -219,13 +221,10 @@ func (p *planner) decide(c *Claim, d *task.Decision) {
 	c.Decision, c.Proposed, c.Needs, c.Decided = d, nil, Settled, p.provenance()
 	c.Lost = c.Lost && d.Verdict == contract.Rejected
 	if !c.Lost {
-		c.Allegation = d.Allegation()
-		p.index(c)
+		p.restate(c, d.Allegation())
 	}
 	c.Depends.add(task.Files(d.Trace, d.Evidence), task.Evidence{})
 	if p.Diff != nil && (!c.Live || c.Brought) {
-		c.Brought = !d.Preexisting || slices.ContainsFunc(d.Trace, func(step task.Citation) bool {
-			return slices.Contains(p.Diff.Lines[step.File], step.Line)
-		})
+		c.Brought = !d.Preexisting || slices.ContainsFunc(d.Trace, p.Diff.alters)
 	}
 }

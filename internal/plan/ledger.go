@@ -16,6 +16,9 @@ const (
 	outsideScope = "outside the scope of this run"
 	// maxPaths is the contract's limit on an array.
 	maxPaths = 1000
+	// maxFingerprints lets a unit, its attempts and their records fit one run folder. Further records
+	// get units of their own.
+	maxFingerprints = 200
 )
 
 // assignment is the ledger's account of a unit that has an answer.
@@ -26,7 +29,7 @@ func (p *planner) assignment(u *Unit) contract.Assignment {
 		a.Status, a.Unresolved = contract.Blocked, []string{check.Result}
 	}
 	for _, claim := range p.claimsOf(u) {
-		if claim.recorded() || !claim.mereHit() {
+		if (claim.recorded() || !claim.mereHit()) && len(a.ResultFingerprints) < maxFingerprints {
 			a.Status, a.ResultFingerprints = contract.Candidate, append(a.ResultFingerprints, claim.Fingerprint)
 		}
 	}
@@ -42,9 +45,7 @@ func (c *conclusion) ledger() []contract.Unit {
 		}
 	}
 	for _, files := range c.orphans(c.scope.hunted()) {
-		refs := c.generalRefs(files[0])
-		refs.Boundary = "not yet planned"
-		units = append(units, c.entry(&Unit{Refs: refs, Files: files, Prior: c.newStatus(), Wave: c.Wave}))
+		units = append(units, c.entry(c.standIn(files, "not yet planned")))
 	}
 	placed := map[string]bool{}
 	for _, u := range units {
@@ -56,6 +57,13 @@ func (c *conclusion) ledger() []contract.Unit {
 		}
 	}
 	return append(units, c.unscoped()...)
+}
+
+// standIn returns a unit that only the ledger has.
+func (c *conclusion) standIn(files []string, boundary string) *Unit {
+	u := &Unit{Refs: c.generalRefs(files[0], boundary), Files: files, Prior: c.newStatus(), Wave: c.Wave}
+	c.unitAt[u.Refs] = u
+	return u
 }
 
 func (c *conclusion) entry(u *Unit) contract.Unit {
@@ -114,9 +122,7 @@ func (c *conclusion) unscoped() []contract.Unit {
 	var units []contract.Unit
 	for _, name := range slices.Sorted(maps.Keys(outside)) {
 		for files := range slices.Chunk(outside[name], maxPaths) {
-			refs := c.generalRefs(files[0])
-			refs.Boundary = outsideScope
-			unit := blank(refs, files, c.newStatus())
+			unit := blank(c.standIn(files, outsideScope).Refs, files, c.newStatus())
 			unit.Status, unit.Unresolved = contract.OutOfScope, []string{outsideScope}
 			units = append(units, unit)
 		}

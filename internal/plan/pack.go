@@ -66,7 +66,11 @@ func (p *planner) orderPacks() {
 		}
 		return len(p.Overview.Exposed)
 	}
-	slices.SortStableFunc(p.Packs, func(a, b *Pack) int { return cmp.Compare(exposure(a), exposure(b)) })
+	order := map[*Pack]int{}
+	for _, pack := range p.Packs {
+		order[pack] = exposure(pack)
+	}
+	slices.SortStableFunc(p.Packs, func(a, b *Pack) int { return cmp.Compare(order[a], order[b]) })
 	p.indexPacks()
 }
 

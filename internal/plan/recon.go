@@ -76,11 +76,19 @@ func (p *planner) affordSurveys() {
 	for _, pack := range p.Packs {
 		if len(pack.Survey) > 0 && room > 0 {
 			room--
-			continue
+		} else {
+			p.forgoSurvey(pack)
 		}
-		pack.Survey = nil
-		p.adopt(pack.Files)
 	}
+}
+
+// forgoSurvey leaves a pack to the units that it has, and to general ones.
+func (p *planner) forgoSurvey(pack *Pack) {
+	if len(pack.Survey) > 0 {
+		p.gap(contract.ReasonBudgetCannotReserve, "The agent budget could not pay for all reconnaissance, so some units are general ones that code planned.")
+	}
+	pack.Survey = nil
+	p.adopt(pack.Files)
 }
 
 func (s *State) surveysLeft() bool {
@@ -103,7 +111,11 @@ func (p *planner) planSurveys() {
 		}
 	}
 	for i, pack := range p.Packs {
-		if len(pack.Survey) > 0 && pack.Surveyor == "" && len(open) < openPacks {
+		switch {
+		case len(pack.Survey) == 0 || pack.Surveyor != "" || len(open) >= openPacks:
+		case p.free() < 1: // judges had the money while the run was stalled
+			p.forgoSurvey(pack)
+		default:
 			p.survey(i+1, nil)
 			open[i+1] = true
 		}

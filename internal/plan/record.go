@@ -84,8 +84,8 @@ func (c *conclusion) details(claim *Claim) contract.RecordDetails {
 		Hunter: claim.Source, Verifier: claim.Verifier, Checkers: claim.Checkers, Unchecked: claim.Needs == NeedsChecker,
 		Stale: c.Now.Sub(claim.Decided.At) >= staleAge, Hits: claim.Hits, Reads: map[string]string{}}
 	for _, path := range claim.Depends.Files {
-		if redacted, ok := c.snap.Bytes(path); ok {
-			details.Reads[path] = snapshot.HashBytes(redacted) // the original's hash could confirm a guess at a secret
+		if hash := c.hash(path); hash != "" {
+			details.Reads[path] = hash
 		}
 	}
 	if d.Lead != nil {
@@ -99,6 +99,16 @@ func (c *conclusion) details(claim *Claim) contract.RecordDetails {
 		details.Triage = triage.Kind + ": " + triage.Reason
 	}
 	return details
+}
+
+// hash is of the redacted file, because the original's could confirm a guess at a secret.
+func (c *conclusion) hash(path string) string {
+	if c.hashes[path] == "" {
+		if redacted, ok := c.snap.Bytes(path); ok {
+			c.hashes[path] = snapshot.HashBytes(redacted)
+		}
+	}
+	return c.hashes[path]
 }
 
 func (s *State) history(c *Claim) contract.History {

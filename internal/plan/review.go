@@ -47,6 +47,7 @@ func (p *planner) absorbReview(agent *Agent, result *task.Result) {
 	}
 	replacement := p.complete(*review.Replacement, record.Allegation(), result)
 	if review.Opinion == task.Reworded && p.sameSubstance(record, replacement) {
+		replacement.Preexisting = record.Preexisting
 		p.decide(c, replacement)
 		return
 	}
@@ -62,9 +63,9 @@ func (p *planner) absorbReview(agent *Agent, result *task.Result) {
 func (p *planner) supersede(old *Claim, a task.Allegation, source string) {
 	c := &Claim{Fingerprint: p.unused(p.fingerprint(a.Sink())), Allegation: a, Source: source, Needs: NeedsVerifier,
 		Disputes: old.Disputes, FirstRun: p.Run, Revision: p.Run}
-	p.Claims = append(p.Claims, c)
-	p.index(c)
+	p.addClaim(c)
 	p.merge(old, c)
+	p.compare(c)
 }
 
 // sameSubstance holds a checker's word that it changed only wording against what code can see.
@@ -78,7 +79,8 @@ func (p *planner) sameSubstance(a, b *task.Decision) bool {
 	case a.Proof != nil:
 		x, y := a.Proof, b.Proof
 		return x.Receipt == y.Receipt && x.Observation == y.Observation && x.Severity == y.Severity &&
-			x.Impact == y.Impact && x.Likelihood == y.Likelihood && len(x.Conditions) == len(y.Conditions)
+			x.Impact == y.Impact && x.Likelihood == y.Likelihood &&
+			slices.EqualFunc(x.Conditions, y.Conditions, func(m, n task.Condition) bool { return m.Kind == n.Kind })
 	case a.Lead != nil:
 		return a.Lead.Obstacle == b.Lead.Obstacle
 	}

@@ -2,6 +2,8 @@ package plan
 
 import (
 	"context"
+	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -15,6 +17,7 @@ const (
 	// Patches are a help, not the evidence: agents read the files themselves.
 	maxPatchBytes   = 8 << 10
 	maxPatchesBytes = 256 << 10
+	maxPatches      = 500
 )
 
 // scope says which files a run is about.
@@ -57,6 +60,20 @@ func (sc scope) hunts(path string) bool {
 	}
 	readable := file.Kind != snapshot.KindHuge && file.Kind != snapshot.KindMinified
 	return file.Kind == snapshot.KindSource || readable && snapshot.MatchPath(sc.asked, path)
+}
+
+// omits reports whether a file is missing only because the snapshot left it out. That fixes nothing.
+func (sc scope) omits(name string) bool {
+	omitted := func(name string) bool {
+		_, found := slices.BinarySearchFunc(sc.snap.Omitted, name, func(o snapshot.Omission, name string) int { return strings.Compare(o.Path, name) })
+		return found
+	}
+	for ; name != path.Dir(name); name = path.Dir(name) {
+		if omitted(name) || omitted(name+"/") {
+			return true
+		}
+	}
+	return false
 }
 
 // hunted returns, sorted, the files that must each be in a unit.
@@ -157,7 +174,7 @@ func lines(snap *snapshot.Snapshot, path string, from, to int) string {
 func patches(changes *snapshot.Changes) map[string]string {
 	all, total := map[string]string{}, 0
 	for _, path := range slices.Concat(changes.Modified, changes.Removed, changes.Added) {
-		if total < maxPatchesBytes {
+		if total < maxPatchesBytes && len(all) < maxPatches {
 			all[path] = changes.Patch(path, maxPatchBytes)
 			total += len(all[path])
 		}
@@ -169,7 +186,7 @@ func patches(changes *snapshot.Changes) map[string]string {
 // the other changed files after them.
 func (p *planner) change(files []string) []task.Material {
 	if p.Diff != nil {
-		files = task.Union(files, p.Diff.Files)
+		files = task.Union(files, slices.Sorted(maps.Keys(p.Patches)))
 	}
 	var text strings.Builder
 	for _, path := range files {

@@ -70,13 +70,22 @@ func (p *planner) seedHits(groups [][]contract.Hit) {
 		if c.Needs != NeedsMerger && (c.Source == sourceScanner || c.is(contract.Rejected)) {
 			c.retry()
 		}
-		c.Context = []string{"No hunter has looked at this: a scanner's rule matched. Decide for the worst of these matches, and correct the title, root cause and trace to say what is really wrong."}
-		for _, h := range group {
-			c.Hits = task.Union(c.Hits, []string{h.ID})
-			c.Advisories = task.Union(c.Advisories, only(append([]string{h.Advisory}, h.Aliases...), contract.IsText))
-			c.Context = remember(c.Context, []string{fmt.Sprintf("%s at %s:%d: %s", h.Rule, h.File, h.Line, contract.Clip(h.Message, 400))})
-		}
+		c.attach(group)
 	}
+}
+
+// attach makes a claim answer for a group of hits, and shows its verifier the first of them.
+func (c *Claim) attach(group []contract.Hit) {
+	if c.Source == sourceScanner {
+		c.Context = []string{"No hunter has looked at this: a scanner's rule matched. Decide for the worst of these matches, and correct the title, root cause and trace to say what is really wrong."}
+	}
+	var matches []string
+	for _, h := range group {
+		c.Hits = append(c.Hits, h.ID)
+		c.Advisories = append(append(c.Advisories, h.Advisory), h.Aliases...)
+		matches = append(matches, fmt.Sprintf("%s at %s:%d: %s", h.Rule, h.File, h.Line, contract.Clip(h.Message, 400)))
+	}
+	c.Hits, c.Advisories, c.Context = task.Union(c.Hits), task.Union(only(c.Advisories, contract.IsText)), remember(c.Context, matches)
 }
 
 func (p *planner) hitAllegation(h contract.Hit) task.Allegation {
@@ -98,6 +107,8 @@ func (p *planner) seedLeads(leads []Lead) {
 		}
 		c := &Claim{Fingerprint: lead.Fingerprint, Allegation: lead.Allegation, Source: lead.Source, Context: []string{lead.Context},
 			Needs: NeedsVerifier, FirstRun: p.Run, Revision: p.Run}
+		c.Title = cmp.Or(contract.LedgerText(c.Title), "A lead from outside")
+		c.RootCause = cmp.Or(contract.LedgerText(c.RootCause), c.Title)
 		if _, ok := p.snap.Line(c.Sink().File, c.Sink().Line); ok {
 			c.Trace = nil
 			for _, step := range lead.Trace {
@@ -105,18 +116,15 @@ func (p *planner) seedLeads(leads []Lead) {
 					c.Trace = append(c.Trace, p.cite(step.File, step.Line, cmp.Or(contract.LedgerText(step.Note), "cited by the lead")))
 				}
 			}
-			if c.Near = p.shortlist(c); len(c.Near) > 0 {
-				c.Needs = NeedsMerger
-			}
+			p.compare(c)
 		} else {
 			c.Lost = true
 		}
 		if !contract.IsFingerprint(c.Fingerprint) {
 			c.Fingerprint = p.unused(p.fingerprint(c.Sink()))
 		}
-		c.Dormant = !p.scope.hasAny(task.Files(c.Trace))
-		p.Claims = append(p.Claims, c)
-		p.index(c)
+		c.Dormant = !p.scope.hasAny(task.Files(c.Trace)) || p.scope.omits(c.Sink().File)
+		p.addClaim(c)
 	}
 }
 

@@ -7,6 +7,7 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
 	"github.com/auditfleet/auditfleet/internal/contract"
@@ -119,6 +120,11 @@ type Diff struct {
 	Files []string `json:"files"`
 	// Lines are the added and altered lines of each changed file.
 	Lines map[string][]int `json:"lines"`
+}
+
+func (d *Diff) alters(at task.Citation) bool {
+	_, found := slices.BinarySearch(d.Lines[at.File], at.Line)
+	return found
 }
 
 // Overview is what reconnaissance knows of the whole target.

@@ -32,17 +32,22 @@ type planner struct {
 	snap     *snapshot.Snapshot
 	scope    scope
 	unitAt   map[contract.Refs]*Unit
+	startsIn map[string][]int // ids of units, by their first file
+	owned    map[string]bool  // the files that some unit has
 	claimAt  map[string]*Claim
-	claimsIn map[string][]*Claim // by the file of the sink
-	packOf   map[string]int      // position from 1
+	claimsIn map[string][]*Claim         // by the file of the sink
+	lostOn   map[string][]*Claim         // by the text of the sink
+	linesOf  map[string]map[string][]int // line numbers by file and text, filled on demand
+	packOf   map[string]int              // position from 1
 	launches []Launch
 }
 
 func newPlanner(s *State, snap *snapshot.Snapshot) *planner {
-	p := &planner{State: s, snap: snap, scope: newScope(s, snap), unitAt: map[contract.Refs]*Unit{},
-		claimAt: map[string]*Claim{}, claimsIn: map[string][]*Claim{}}
-	for _, u := range s.Units {
-		p.unitAt[u.Refs] = u
+	p := &planner{State: s, snap: snap, scope: newScope(s, snap),
+		unitAt: map[contract.Refs]*Unit{}, startsIn: map[string][]int{}, owned: map[string]bool{}, claimAt: map[string]*Claim{},
+		claimsIn: map[string][]*Claim{}, lostOn: map[string][]*Claim{}, linesOf: map[string]map[string][]int{}}
+	for i := range s.Units {
+		p.indexUnit(i + 1)
 	}
 	for _, c := range s.Claims {
 		p.index(c)
@@ -74,7 +79,7 @@ func Step(s *State, snap *snapshot.Snapshot, results []task.Result, stalled bool
 			p.absorb(agent, result)
 		}
 	}
-	if p.broken() {
+	if p.broken() || p.underfunded() {
 		return nil
 	}
 	for again := true; again; {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 	"slices"
 
@@ -33,6 +34,7 @@ func (p *planner) propose(proposals []task.Proposal, classes []task.Class) []*Un
 		}
 		for _, name := range proposal.Classes {
 			class, _ := task.ResolveClass(name, slices.Concat(p.Overview.Classes, classes))
+			class, _ = task.ResolveClass(task.ClassName(class), slices.Concat(p.Overview.Classes, classes)) // one label, one class
 			refs := p.refs(proposal.Surface, proposal.Boundary, proposal.Files[0], class)
 			if p.Profile == contract.ProfileDeep {
 				refs.Lifecycle = contract.Ref(proposal.Lifecycle)
@@ -61,8 +63,17 @@ func (p *planner) addUnit(refs contract.Refs, files []string, rank int) *Unit {
 		return nil
 	}
 	u := &Unit{Refs: refs, Files: files, Rank: rank, Status: contract.Planned, Prior: p.newStatus(), Wave: p.Wave}
-	p.Units, p.unitAt[refs] = append(p.Units, u), u
+	p.Units = append(p.Units, u)
+	p.indexUnit(len(p.Units))
 	return u
+}
+
+func (p *planner) indexUnit(id int) {
+	u := p.unit(id)
+	p.unitAt[u.Refs], p.startsIn[u.Files[0]] = u, append(p.startsIn[u.Files[0]], id)
+	for _, file := range u.Files {
+		p.owned[file] = true
+	}
 }
 
 func (s *State) newStatus() contract.PriorStatus {
@@ -75,28 +86,22 @@ func (s *State) newStatus() contract.PriorStatus {
 // adopt gives a general unit to each of these files that no unit has.
 func (p *planner) adopt(files []string) {
 	for _, group := range p.orphans(files) {
-		refs := p.generalRefs(group[0])
-		if u := p.unitAt[refs]; u != nil {
-			u.Files, u.Work, u.Attempts, u.Status = task.Union(u.Files, group), nil, nil, contract.Planned
-			continue
-		}
-		p.addUnit(refs, group, rankGeneral)
+		p.addUnit(p.generalRefs(group[0], generalBoundary), group, rankGeneral)
 	}
 }
 
-func (s *State) generalRefs(first string) contract.Refs {
-	return s.refs(first+"#and its neighbours", generalBoundary, first, wildcard)
+// generalRefs returns references that no unit has, although two paths can make one reference.
+func (p *planner) generalRefs(first, boundary string) contract.Refs {
+	refs := p.refs(first+"#and its neighbours", boundary, first, wildcard)
+	for n := 2; p.unitAt[refs] != nil; n++ {
+		refs.Surface = contract.Ref(fmt.Sprintf("(%d) %s#and its neighbours", n, first))
+	}
+	return refs
 }
 
 // orphans groups, by directory, those of the files that are hunted and in no unit.
 func (p *planner) orphans(files []string) [][]string {
-	orphaned := set(only(files, p.scope.hunts))
-	for _, u := range p.Units {
-		for _, file := range u.Files {
-			delete(orphaned, file)
-		}
-	}
-	files = only(files, func(file string) bool { return orphaned[file] })
+	files = only(files, func(file string) bool { return !p.owned[file] && p.scope.hunts(file) })
 	slices.SortStableFunc(files, func(a, b string) int { return cmp.Compare(path.Dir(a), path.Dir(b)) })
 	var groups [][]string
 	for _, file := range files {
@@ -125,11 +130,15 @@ func (u *Unit) question() string {
 
 // questionsOn lists the units that start in these files, but for those with the given ids.
 func (p *planner) questionsOn(files []string, except []int) []string {
-	in := set(files)
 	var questions []string
-	for i, u := range p.Units {
-		if in[u.Files[0]] && u.Refs.Boundary != generalBoundary && !slices.Contains(except, i+1) && len(questions) < maxOthers {
-			questions = append(questions, u.question())
+	for _, file := range files {
+		for _, id := range p.startsIn[file] {
+			if len(questions) == maxOthers {
+				return questions
+			}
+			if u := p.unit(id); u.Refs.Boundary != generalBoundary && !slices.Contains(except, id) {
+				questions = append(questions, u.question())
+			}
 		}
 	}
 	return questions
