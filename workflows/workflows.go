@@ -26,6 +26,7 @@ func RunID(run string) string { return "run/" + run }
 // Register adds the workflows of RunQueue.
 func Register(r worker.WorkflowRegistry) {
 	r.RegisterWorkflow(Audit)
+	r.RegisterWorkflow(Baseline)
 	registerAssistance(r)
 	registerVariants(r)
 }

@@ -35,6 +35,7 @@ var submissions = sync.OnceValue(func() []submission {
 		newSubmission(task.Merger, "submit_merge", func(r *task.Result, v *task.Merge) { r.Merge = v }),
 		newSubmission(task.Verifier, "submit_verdicts", func(r *task.Result, v *task.Verdicts) { r.Verdicts = v }),
 		newSubmission(task.Checker, "submit_review", func(r *task.Result, v *task.Review) { r.Review = v }),
+		newSubmission(task.Baseline, "submit_flaws", func(r *task.Result, v *task.Flaws) { r.Flaws = v }),
 		newSubmission(task.Ask, "submit_answer", func(r *task.Result, v *task.Reply) { r.Reply = v }),
 		newSubmission(task.Fixer, "submit_fix", func(r *task.Result, v *task.Repair) { r.Repair = v }),
 		newSubmission(task.Reviewer, "submit_appraisal", func(r *task.Result, v *task.Appraisal) { r.Appraisal = v }),

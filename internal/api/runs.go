@@ -36,5 +36,5 @@ var (
 
 func runRoutes() []Route {
 	return []Route{Info.Route(), Status.Route(), LiftHold.Route(), StartAudit.Route(), EstimateAudit.Route(), ListRuns.Route(),
-		GetRun.Route(), RunResult.Route(), PauseRun.Route(), ResumeRun.Route(), CancelRun.Route()}
+		GetRun.Route(), RunResult.Route(), PauseRun.Route(), ResumeRun.Route(), CancelRun.Route(), StartBaseline.Route(), GetBaseline.Route()}
 }

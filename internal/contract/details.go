@@ -18,6 +18,8 @@ type Details struct {
 	Records map[string]RecordDetails `json:"records"`
 	// Undecided are candidates and earlier findings that no verifier settled in this run.
 	Undecided []Claim `json:"undecided,omitempty"`
+	// Merged are candidates that were taken for another. Reason is the fingerprint of that one.
+	Merged []Claim `json:"merged,omitempty"`
 	// Fixed are earlier findings and leads that a verifier looked for in this code and refuted.
 	Fixed        []Claim        `json:"fixed,omitempty"`
 	Hardening    []Note         `json:"hardening,omitempty"`

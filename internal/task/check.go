@@ -34,6 +34,8 @@ func Check(spec *Spec, snap *snapshot.Snapshot, result *Result) []string {
 		return checked(c, result.Verdicts, c.verdicts)
 	case Checker:
 		return checked(c, result.Review, c.review)
+	case Baseline:
+		return checked(c, result.Flaws, c.flaws)
 	case Ask:
 		return checked(c, result.Reply, c.reply)
 	case Fixer:

@@ -21,6 +21,7 @@ type Result struct {
 	Merge    *Merge    `json:"merge,omitempty"`
 	Verdicts *Verdicts `json:"verdicts,omitempty"`
 	Review   *Review   `json:"review,omitempty"`
+	Flaws    *Flaws    `json:"flaws,omitempty"`
 	Reply    *Reply    `json:"reply,omitempty"`
 
 	// Trials are the worker's receipts for the checks that code made of Repair.

@@ -40,7 +40,9 @@ var AuditRoles = []Role{Recon, Hunter, Critic, Merger, Verifier, Checker}
 func (r Role) Judges() bool { return r == Merger || r == Verifier || r == Checker }
 
 // Runs reports whether the role may execute code in the sandbox.
-func (r Role) Runs() bool { return r == Hunter || r == Verifier || r == Checker || r == Fixer }
+func (r Role) Runs() bool {
+	return r == Hunter || r == Verifier || r == Checker || r == Fixer || r == Baseline
+}
 
 // Spec is one agent invocation. Its ID is also the agent's id.
 type Spec struct {

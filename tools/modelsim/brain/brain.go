@@ -78,6 +78,8 @@ func New(o Options) sim.Brain {
 			return v.verify()
 		case task.Checker:
 			return v.check()
+		case task.Baseline:
+			return v.baseline()
 		case task.Ask:
 			return v.ask()
 		case task.Fixer:

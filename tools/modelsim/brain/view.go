@@ -44,16 +44,22 @@ func newView(o Options, c sim.Conversation) (*view, error) {
 	}
 	v := &view{Options: o, task: c.Opening[len(c.Opening)-1], turns: c.Turns, shown: map[string]string{}, next: map[string]int{}, asked: map[string]bool{}}
 	if pack, ok := strings.CutPrefix(c.Opening[0], "<source_pack>"); ok {
-		for _, file := range strings.Split(pack, "\nfile ")[1:] {
-			quoted, lines, _ := strings.Cut(file, "\n")
-			path, _ := strconv.Unquote(quoted)
-			v.shown[path] = lines
-		}
+		v.noteFiles(pack)
 	}
 	for _, c := range v.calls("read") {
 		v.noteRead(c)
 	}
 	return v, json.Unmarshal([]byte(between(v.task, "assignment")), &v.Assignment)
+}
+
+// noteFiles takes in numbered lines under file headings, and returns the paths.
+func (v *view) noteFiles(text string) (paths []string) {
+	for _, file := range strings.Split(text, "\nfile ")[1:] {
+		quoted, lines, _ := strings.Cut(file, "\n")
+		path, _ := strconv.Unquote(quoted)
+		v.shown[path], paths = lines, append(paths, path)
+	}
+	return paths
 }
 
 func (v *view) calls(name string) []sim.Call {
