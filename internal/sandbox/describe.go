@@ -36,20 +36,36 @@ func (h *Host) toolchains(ctx context.Context, repo string) ([]string, error) {
 		for _, name := range slices.Sorted(maps.Keys(versionArgs)) {
 			fmt.Fprintf(&script, "v=$(%s %s 2>&1) && printf '%%s %%.200s\\n' %[1]s \"$(echo $v)\"\n", name, versionArgs[name])
 		}
-		s, err := h.open(emptySource(repo), Limits{}.withDefaults())
-		if err != nil {
-			return nil, err
-		}
-		defer s.Close()
-		result, err := s.Run(ctx, Command{Script: script.String()})
+		output, err := h.inquire(ctx, repo, script.String())
 		var found []string
-		for line := range strings.Lines(result.Output) {
+		for line := range strings.Lines(output) {
 			if name, text, _ := strings.Cut(line, " "); versionArgs[name] != "" {
 				found = append(found, strings.TrimSpace(name+" "+versionNumber.FindString(text)))
 			}
 		}
 		return found, err
 	})
+}
+
+// pythonPackages lists what the system's Python can import, which saves agents a turn of probing.
+func (h *Host) pythonPackages(ctx context.Context, repo string) []string {
+	names, _ := shared(ctx, h, h.versions, h.mountsKey(repo)+"python", func(ctx context.Context) ([]string, error) {
+		output, err := h.inquire(ctx, repo,
+			`python3 -c 'import importlib.metadata as m; print(*sorted({d.name.lower() for d in m.distributions()})[:150])' 2>/dev/null`)
+		return strings.Fields(output), err
+	})
+	return names // without the list, agents can still look
+}
+
+// inquire runs a script of our own with the repository's mounts, and returns its output.
+func (h *Host) inquire(ctx context.Context, repo, script string) (string, error) {
+	s, err := h.open(emptySource(repo), Limits{}.withDefaults())
+	if err != nil {
+		return "", err
+	}
+	defer s.Close()
+	result, err := s.Run(ctx, Command{Script: script})
+	return result.Output, err
 }
 
 // emptySource is for our own commands, which must see no target's code.
@@ -106,6 +122,9 @@ func (h *Host) Describe(ctx context.Context, repo string, bundles []Bundle) stri
 		b.WriteString("Toolchains: none.\n")
 	default:
 		fmt.Fprintf(&b, "Toolchains: %s.\n", strings.Join(found, ", "))
+	}
+	if packages := h.pythonPackages(ctx, repo); len(packages) > 0 {
+		fmt.Fprintf(&b, "Python has these packages: %s.\n", strings.Join(packages, " "))
 	}
 	if goVersion(found) != "" {
 		b.WriteString("For Go, copy a new _test.go file into the package and use `go test -run`. A go.mod directly in /scratch is ignored: use a subfolder.\n")
