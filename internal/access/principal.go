@@ -32,8 +32,8 @@ const (
 	Act Right = "start runs or triage"
 	// Administer covers the whole fleet: sweeps, tokens, holds and purges.
 	Administer Right = "administer the fleet"
-	// Oversee covers the audit log.
-	Oversee Right = "read the audit log"
+	// Oversee covers the audit log and the metrics, which speak of every team.
+	Oversee Right = "read the audit log or the metrics"
 )
 
 var rights = map[Role][]Right{

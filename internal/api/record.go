@@ -17,8 +17,8 @@ import (
 
 // loggedFields are the inputs that say what a change was made to. Free text is never among them,
 // since it may hold source or a secret.
-var loggedFields = []string{"id", "ids", "repo", "ref", "run", "finding", "name", "team", "teams", "role", "person", "account",
-	"state", "status", "action", "assignee", "profile", "max_cost", "successor", "dry_run"}
+var loggedFields = []string{"id", "repo", "ref", "run", "findings", "kind", "name", "teams", "role", "person", "account",
+	"model", "severity", "priority", "assignee", "profile", "max_cost", "successor"}
 
 // target gathers, for the audit log, what one request is about.
 type target map[string]string

@@ -70,3 +70,27 @@ func (c *Catalog) EndedAudits(ctx context.Context, kind string, span LogSpan) ([
 		FROM (SELECT * FROM runs WHERE kind = ?) AS audits`+clauses, append([]any{kind}, args...)...)
 	return audits, err
 }
+
+// LoggedDecision is something that a person did to a finding.
+type LoggedDecision struct {
+	Seq     int64        `json:"seq"`
+	Time    Time         `json:"time" db:"happened"`
+	Finding string       `json:"finding"`
+	Repo    string       `json:"repo" db:"repo_name"`
+	Team    string       `json:"team,omitempty"`
+	Title   string       `json:"title"`
+	Kind    EventKind    `json:"kind"`
+	State   FindingState `json:"state"`
+	Actor   string       `json:"actor,omitempty"`
+	Note    string       `json:"note,omitempty"`
+}
+
+// LoggedDecisions returns a page of the proposals, decisions and reversals of triage.
+func (c *Catalog) LoggedDecisions(ctx context.Context, span LogSpan) ([]LoggedDecision, error) {
+	decisions := []LoggedDecision{}
+	clauses, args := span.page("e.seq", "happened")
+	err := c.read(ctx).list(&decisions, `SELECT e.seq, happened, finding, repo_name, e.team, title, kind, e.state, actor, note
+		FROM finding_events e JOIN findings ON id = finding AND kind IN (?, ?, ?, ?)`+clauses,
+		append([]any{EventProposed, EventTriaged, EventLapsed, EventReopened}, args...)...)
+	return decisions, err
+}

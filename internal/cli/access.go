@@ -20,7 +20,7 @@ func (a *app) accessCommands() []*cobra.Command {
 		&cobra.Command{Use: "list", Short: "List tokens", Args: cobra.NoArgs, RunE: token.RunE},
 		&cobra.Command{Use: "revoke ID", Short: "Revoke a token, and end its browser sessions", Args: cobra.ExactArgs(1),
 			RunE: a.connected(node.Browse, a.revokeToken)})
-	return []*cobra.Command{token}
+	return []*cobra.Command{token, a.auditLogCommand(), a.transcriptCommand(), a.bundleCommand()}
 }
 
 func (a *app) createTokenCommand() *cobra.Command {

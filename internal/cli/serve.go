@@ -12,6 +12,7 @@ import (
 	"github.com/auditfleet/auditfleet/internal/access"
 	"github.com/auditfleet/auditfleet/internal/embedded/datadir"
 	"github.com/auditfleet/auditfleet/internal/fault"
+	"github.com/auditfleet/auditfleet/internal/metrics"
 	"github.com/auditfleet/auditfleet/internal/node"
 	"github.com/auditfleet/auditfleet/internal/server"
 	"github.com/auditfleet/auditfleet/internal/version"
@@ -24,8 +25,10 @@ type serving struct {
 	*app
 	listen, metricsListen, tlsCert, tlsKey string
 
-	log  *slog.Logger
-	node *node.Node
+	log             *slog.Logger
+	metrics         *metrics.Metrics
+	public, scraped *server.Listener
+	node            *node.Node
 }
 
 func (a *app) serveCommands() []*cobra.Command {
@@ -39,6 +42,7 @@ func (a *app) serveCommands() []*cobra.Command {
 				a.logLevel.Set(slog.LevelInfo)
 			}
 			s.log = slog.New(slog.NewJSONHandler(a.stderr, &slog.HandlerOptions{Level: &a.logLevel}))
+			s.metrics = metrics.New()
 			return s.run(cmd.Context())
 		},
 	}
@@ -56,11 +60,11 @@ func (s *serving) run(ctx context.Context) error {
 	if err := access.CheckSecret(adminToken); err != nil && adminToken != "" {
 		return fault.Invalid.New("%s: %v", adminTokenVariable, err)
 	}
-	public, err := server.Listen(s.listen, s.tlsCert, s.tlsKey)
+	err := s.bind()
+	defer s.unbind()
 	if err != nil {
 		return fault.Invalid.Wrap(err)
 	}
-	defer public.Close()
 	watcher := server.Watch(s.configFile)
 	if err := s.startNode(ctx); err != nil {
 		return err
@@ -69,23 +73,42 @@ func (s *serving) run(ctx context.Context) error {
 	if err := s.node.ServeFleet(ctx); err != nil {
 		return err
 	}
-	handler, err := server.Handler(s.node.Service, s.node.NATS)
-	if err != nil {
-		return err
-	}
 	if err := s.firstToken(ctx, adminToken); err != nil {
 		return err
 	}
+	return s.answer(ctx, watcher)
+}
+
+// bind takes the ports first, so that a busy one is reported before any store starts.
+func (s *serving) bind() (err error) {
+	if s.public, err = server.Listen(s.listen, s.tlsCert, s.tlsKey); err == nil && s.metricsListen != "" {
+		s.scraped, err = server.Listen(s.metricsListen, "", "")
+	}
+	return err
+}
+
+func (s *serving) unbind() {
+	for _, listener := range []*server.Listener{s.public, s.scraped} {
+		if listener != nil {
+			_ = listener.Close() // serving has usually closed it
+		}
+	}
+}
+
+// answer serves until ctx ends or a listener fails.
+func (s *serving) answer(ctx context.Context, watcher *server.Watcher) error {
+	scrape := s.metrics.Handler(s.node.Service)
+	handler := s.metrics.Count(server.Handler(s.node.Service, s.node.NATS, scrape))
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return public.Serve(ctx, handler, s.log) })
-	group.Go(func() error {
-		watcher.Run(ctx, func() { s.reload(ctx) })
-		s.log.Info("stopping")
-		return nil
-	})
-	if s.log.Info("serving", "url", public.URL, "version", version.String()); public.Exposed {
+	group.Go(func() error { return s.public.Serve(ctx, handler, s.log) })
+	if s.scraped != nil {
+		group.Go(func() error { return s.scraped.Serve(ctx, server.Metrics(scrape), s.log) })
+	}
+	if s.log.Info("serving", "url", s.public.URL, "version", version.String()); s.public.Exposed {
 		s.log.Warn("tokens cross the network in the clear unless a proxy in front ends TLS: see --tls-cert")
 	}
+	watcher.Run(ctx, func() { s.reload(ctx) })
+	s.log.Info("stopping")
 	return group.Wait()
 }
 
@@ -105,7 +128,7 @@ func (s *serving) startNode(ctx context.Context) error {
 	if err != nil {
 		return fault.Invalid.Wrap(err)
 	}
-	s.node, err = node.Start(ctx, node.Options{Mode: node.Serve, Config: cfg, Dir: dir, Getenv: s.getenv, Logger: s.log})
+	s.node, err = node.Start(ctx, node.Options{Mode: node.Serve, Config: cfg, Dir: dir, Getenv: s.getenv, Logger: s.log, Observer: s.metrics.Observer()})
 	return err
 }
 
@@ -120,13 +143,17 @@ func (s *serving) firstToken(ctx context.Context, chosen string) error {
 
 func (s *serving) reload(ctx context.Context) {
 	cfg, err := s.config()
-	if err != nil {
-		s.log.Error("reload refused; the previous configuration stays in force", "error", err)
-		return
+	outcome := "reload refused; the previous configuration stays in force"
+	if err == nil {
+		s.node.Reload(cfg)
+		if err = s.node.Reloaded(ctx); err != nil {
+			outcome = "the new configuration is in force, but its sweeps and sources are not in step"
+		}
 	}
-	s.node.Reload(cfg)
-	if err := s.node.Reloaded(ctx); err != nil {
-		s.log.Error("the new configuration is in force, but its sweeps and sources are not in step", "error", err)
+	s.metrics.Reloaded(err)
+	s.node.Service.Record(ctx, access.Principal{Name: "(serve)", Door: access.Server}, "reload the configuration", s.configFile, err)
+	if err != nil {
+		s.log.Error(outcome, "error", err)
 		return
 	}
 	s.log.Info("configuration reloaded")

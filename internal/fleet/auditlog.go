@@ -74,3 +74,10 @@ func (s *Service) LoggedCoverage(ctx context.Context, who access.Principal, q Lo
 		return s.Catalog.EndedAudits(ctx, audit.Kind, span)
 	}, func(a catalog.EndedAudit) int64 { return a.Seq })
 }
+
+// LoggedDecisions returns the triage of some days.
+func (s *Service) LoggedDecisions(ctx context.Context, who access.Principal, q LogQuery) (Page[catalog.LoggedDecision], error) {
+	return logPage(who, q, func(span catalog.LogSpan) ([]catalog.LoggedDecision, error) {
+		return s.Catalog.LoggedDecisions(ctx, span)
+	}, func(d catalog.LoggedDecision) int64 { return d.Seq })
+}

@@ -35,3 +35,10 @@ CREATE TABLE audit_log (
     outcome TEXT NOT NULL
 );
 CREATE INDEX audit_log_by_time ON audit_log (at);
+
+-- A key may also have led to a run that an earlier request started.
+CREATE TABLE start_keys (
+    id     TEXT PRIMARY KEY,
+    run_id TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE
+);
+CREATE INDEX start_keys_by_run ON start_keys (run_id);
