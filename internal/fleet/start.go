@@ -56,7 +56,7 @@ func (s *Service) StartAudit(ctx context.Context, who access.Principal, order Au
 	if order.IdempotencyKey != "" {
 		run.IdempotencyKey = audit.Digest([]string{request.Repository.ID, who.Name, order.IdempotencyKey})
 	}
-	opened, err := s.Open(ctx, activities.Order{Request: request, Hits: order.Hits, Only: order.Only, Run: run})
+	opened, err := s.openOnce(ctx, activities.Order{Request: request, Hits: order.Hits, Only: order.Only, Run: run})
 	if err == nil {
 		err = s.Begin(ctx, opened)
 	}

@@ -129,7 +129,11 @@ func (s *Service) Status(ctx context.Context, who access.Principal, _ None) (dis
 	if err := who.Require(access.Read); err != nil {
 		return dispatch.Status{}, err
 	}
-	return s.Dispatcher.Status(ctx)
+	status, err := s.Dispatcher.Status(ctx)
+	if !who.Can(access.Administer) {
+		status = anonymous(status)
+	}
+	return status, err
 }
 
 // HoldRef names a hold on a provider's account.
