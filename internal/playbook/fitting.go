@@ -15,10 +15,12 @@ const (
 	headingWeight = 3
 	// leastFit is about one telling word in a heading. A class must also score half of the best.
 	leastFit = 6
+	// accessControl bears on nearly every question, and is asked about in words that all classes use.
+	accessControl = generalClassFile + "#Access control"
 )
 
-// Fitting returns the references of at most n classes whose words best match the text, the best
-// first. A word counts for more the fewer classes use it.
+// Fitting returns the references of access control, and of at most n other classes whose words best
+// match the text. A word counts for more the fewer classes use it.
 func Fitting(text string, n int) []string {
 	classes := Classes()
 	headings, bodies := make([]map[string]bool, len(classes)), make([]map[string]bool, len(classes))
@@ -46,12 +48,12 @@ func Fitting(text string, n int) []string {
 		}
 	}
 	for _, class := range classes {
-		if scores[class.Ref] >= max(leastFit, best/2) {
+		if scores[class.Ref] >= max(leastFit, best/2) && class.Ref != accessControl {
 			refs = append(refs, class.Ref)
 		}
 	}
 	slices.SortStableFunc(refs, func(a, b string) int { return cmp.Compare(scores[b], scores[a]) })
-	return refs[:min(n, len(refs))]
+	return append(refs[:min(n, len(refs))], accessControl)
 }
 
 func stems(text string) map[string]bool {

@@ -1,0 +1,2 @@
+// Package assist tests questions, fixes and the MCP server through the real binaries.
+package assist
