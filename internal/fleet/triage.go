@@ -45,13 +45,8 @@ type Triaged struct {
 	Pending []string `json:"pending,omitempty"`
 }
 
-// mayTriage keeps a CI job from dismissing what would fail its own gate.
-func mayTriage(who access.Principal) error {
-	if who.Repo != "" {
-		return fault.Forbidden.New("a token for one repository may not triage: a person must")
-	}
-	return who.Require(access.Act)
-}
+// decider is the person behind a request, so that nobody approves their own decision with a second token.
+func decider(who access.Principal) string { return cmp.Or(who.Person, who.Name) }
 
 func (o TriageOrder) decision() (catalog.Triage, error) {
 	t := catalog.Triage{Reason: strings.TrimSpace(o.Reason), Expires: catalog.Time{Time: o.Expires}}
@@ -79,7 +74,7 @@ func (o TriageOrder) decision() (catalog.Triage, error) {
 
 // triageTargets returns the distinct findings that are named. With a run, they are as it has them.
 func (s *Service) triageTargets(ctx context.Context, who access.Principal, names []string, repo, run string) ([]catalog.Finding, error) {
-	if err := mayTriage(who); err != nil {
+	if err := who.Require(access.Act); err != nil {
 		return nil, err
 	}
 	if len(names) == 0 || len(names) > catalog.MaxPage {
@@ -136,8 +131,8 @@ func (s *Service) TriageFindings(ctx context.Context, who access.Principal, orde
 	if err != nil {
 		return Triaged{}, err
 	}
-	if decision.Actor = who.Name; who.Local && !s.Serving {
-		decision.Approver = who.Name
+	if decision.Actor = decider(who); who.Local && !s.Serving {
+		decision.Approver = decision.Actor
 	}
 	var out Triaged
 	var decisions []catalog.Triage
@@ -171,7 +166,7 @@ func (s *Service) ApproveTriage(ctx context.Context, who access.Principal, a App
 	for _, f := range targets {
 		ids = append(ids, f.ID)
 	}
-	findings, err := s.Catalog.Approve(ctx, ids, who.Name, s.Config().Due.For)
+	findings, err := s.Catalog.Approve(ctx, ids, decider(who), s.Config().Due.For)
 	if errors.Is(err, catalog.ErrSamePerson) {
 		err = fault.Forbidden.Wrap(err)
 	}
@@ -206,7 +201,7 @@ func (s *Service) AssignFinding(ctx context.Context, who access.Principal, a Fin
 	if err = cmp.Or(err, a.check()); err != nil {
 		return catalog.Finding{}, err
 	}
-	f, err := s.Catalog.AssignFinding(ctx, targets[0].ID, who.Name, a.Assignee, a.Ticket)
+	f, err := s.Catalog.AssignFinding(ctx, targets[0].ID, decider(who), a.Assignee, a.Ticket)
 	return f, blame(err)
 }
 
@@ -257,7 +252,7 @@ func (s *Service) SpotCheckFinding(ctx context.Context, who access.Principal, ch
 	if reason == "" && !check.Agree || len(reason) > maxReason {
 		return catalog.SpotCheckRate{}, fault.Invalid.New("say why you disagree, in at most %d bytes", maxReason)
 	}
-	if err := s.Catalog.SpotCheck(ctx, targets[0].ID, who.Name, check.Agree, reason); err != nil {
+	if err := s.Catalog.SpotCheck(ctx, targets[0].ID, decider(who), check.Agree, reason); err != nil {
 		return catalog.SpotCheckRate{}, blame(err)
 	}
 	return s.Catalog.SpotCheckRate(ctx, catalog.FindingScope{Teams: who.VisibleTeams()})

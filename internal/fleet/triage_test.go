@@ -69,7 +69,7 @@ func (d triageDesk) triage(who access.Principal, order fleet.TriageOrder, kind f
 }
 
 func payMember(name string) access.Principal {
-	return access.Principal{Name: name, Role: access.Member, Teams: []string{"pay"}}
+	return access.Principal{Name: "token of " + name, Person: name, Role: access.Member, Teams: []string{"pay"}}
 }
 
 func TestWhatTakesASecondPerson(t *testing.T) {
@@ -92,6 +92,7 @@ func TestWhatTakesASecondPerson(t *testing.T) {
 			t.Errorf("step %d: %d are pending, want %d", i, got, step.pending)
 		}
 	}
+	first.Name = "another token"
 	_, err := d.ApproveTriage(t.Context(), first, fleet.Approval{Findings: high})
 	d.expect(err, fault.Forbidden)
 	done, err := d.ApproveTriage(t.Context(), payMember("second"), fleet.Approval{Findings: high})
@@ -118,7 +119,7 @@ func TestWhoMaySeeAndTriageFindings(t *testing.T) {
 		{access.Principal{Role: access.Member, Teams: []string{"other"}}, fault.NotFound, fault.NotFound, false},
 		{access.Principal{Role: access.Viewer, Teams: []string{"pay"}}, "", fault.Forbidden, true},
 		{auditor, "", fault.Forbidden, false},
-		{job, "", fault.Forbidden, true},
+		{job, fault.Forbidden, fault.Forbidden, false},
 	} {
 		view, err := d.GetFinding(ctx, c.who, fleet.FindingRef{ID: "low"})
 		d.expect(err, c.read)
@@ -139,7 +140,7 @@ func TestWhoMaySeeAndTriageFindings(t *testing.T) {
 	d.publish("elsewhere", "another", true)
 	_, err = d.GetFinding(ctx, auditor, fleet.FindingRef{ID: "low"})
 	d.expect(err, fault.Invalid)
-	_, err = d.GetFinding(ctx, job, fleet.FindingRef{ID: "low", Run: "elsewhere"})
+	_, err = d.GetFinding(ctx, auditor, fleet.FindingRef{ID: catalog.FindingID("repo", "low"), Run: "elsewhere"})
 	d.expect(err, fault.NotFound)
 	for link, kind := range map[string]fault.Kind{"javascript:alert(1)": fault.Invalid, "//example.com": fault.Invalid, "https://example.com/T-1": "", "": ""} {
 		_, err = d.AssignFinding(ctx, payMember("first"), fleet.FindingAssignment{ID: catalog.FindingID("repo", "low"), Ticket: &link})
