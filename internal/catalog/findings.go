@@ -217,12 +217,8 @@ func (c *Catalog) AssignFinding(ctx context.Context, id, actor string, assignee,
 	return f, err
 }
 
-// MoveFindings gives a repository's findings, with their history, to its present name and team.
-func (c *Catalog) MoveFindings(ctx context.Context, repo, name, team string) error {
-	return c.tx(ctx, func(s session) error { return s.moveFindings(repo, name, team, now()) })
-}
-
-// moveFindings does nothing if the name and team that it has are of a later time.
+// moveFindings gives a repository's findings, with their history, to a name and a team, unless
+// those that they have are of a later time.
 func (s session) moveFindings(repo, name, team string, asOf Time) error {
 	n, err := s.count(`INSERT INTO finding_repos (repo, repo_name, team, named, number) VALUES (?, ?, ?, ?, 0)
 		ON CONFLICT (repo) DO UPDATE SET repo_name = excluded.repo_name, team = excluded.team, named = excluded.named

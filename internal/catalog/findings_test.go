@@ -210,7 +210,7 @@ func TestFindingsFollowTheirRepository(t *testing.T) {
 		l.sight(sighted("r", 1, flaw("a", "low"), flaw("b", "rejected"), flaw("c", "high"), flaw("d", "later")))
 		l.must(l.SpotCheck(l.ctx, l.indexed("b").ID, "first", true, ""))
 		l.must(l.SpotCheck(l.ctx, l.indexed("b").ID, "first", false, "it is real"))
-		l.must(l.MoveFindings(l.ctx, "r", "renamed", "new"))
+		l.must(l.SyncRepos(l.ctx, nil, []catalog.Repo{{ID: "r", Name: "renamed", Team: "new"}}))
 		l.sight(sighted("r", 2, flaw("e", "medium"))) // it began before the move
 		for team, want := range map[string][4]int{"new": {5, 6, 1, 1}, "team-r": {}} {
 			scope := catalog.FindingScope{Teams: []string{team}}

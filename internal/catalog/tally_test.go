@@ -57,7 +57,7 @@ func TestPostureFollowsFindings(t *testing.T) {
 		expect(catalog.FindingScope{Repo: "a"}, onlyA)
 		expect(catalog.FindingScope{Teams: []string{}}, summary{Trend: make([]int, 5)})
 
-		if err := c.MoveFindings(ctx, "a", "a", "web"); err != nil {
+		if err := c.SyncRepos(ctx, nil, []catalog.Repo{{ID: "a", Name: "a", Team: "web"}}); err != nil {
 			t.Fatal(err)
 		}
 		expect(catalog.FindingScope{}, all)
