@@ -1,8 +1,10 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"strings"
 
 	"github.com/auditfleet/auditfleet/internal/model"
@@ -148,8 +150,8 @@ func (s session) nextItems(id string, quotas []Quota) ([]string, error) {
 		return nil, nil
 	}
 	for _, quota := range quotas {
-		if quota.Agents > 0 && !w.full(quota.Team) {
-			w.most[quota.Team] = max(1, int(quota.forSweeps(int64(quota.Agents))))
+		if most := max(1, int(quota.forSweeps(int64(quota.Agents)))); quota.Agents > 0 {
+			w.most[quota.Team] = min(most, cmp.Or(w.most[quota.Team], most))
 		}
 	}
 	var spent []string
@@ -160,13 +162,11 @@ func (s session) nextItems(id string, quotas []Quota) ([]string, error) {
 	for _, team := range spent {
 		limits[team], w.most[team] = w.most[team], 1
 	}
-	if err := s.chooseItems(id, w); err != nil || len(spent) == 0 {
-		return w.chosen, err
+	if err = s.chooseItems(id, w); err == nil && len(spent) > 0 {
+		maps.Copy(w.most, limits)
+		err = s.chooseItems(id, w)
 	}
-	for team, most := range limits {
-		w.most[team] = most
-	}
-	return w.chosen, s.chooseItems(id, w)
+	return w.chosen, err
 }
 
 // chooseItems takes pending repositories in order, and passes over the teams that are full.

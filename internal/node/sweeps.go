@@ -14,7 +14,7 @@ const (
 	// firstListing is how long a start waits for the git hosts. The listing then goes on by itself.
 	firstListing = 5 * time.Second
 	// The periods of the jobs that one coordinator does for all.
-	listingPeriod, prunePeriod = 30 * time.Minute, 24 * time.Hour
+	advisoryCheck, listingPeriod, prunePeriod = time.Minute, 30 * time.Minute, 24 * time.Hour
 )
 
 // ServeFleet starts what only a serving coordinator does: sweeps and their schedules, the listing of
@@ -36,14 +36,14 @@ func (n *Node) ServeFleet(ctx context.Context) error {
 		recovered = err == nil
 		return err
 	})
-	n.every("scheduling sweeps", time.Second, n.following("schedules", s.SyncSchedules))
+	n.every("scheduling sweeps", time.Second, n.following("schedules", listingPeriod, s.SyncSchedules))
 	n.every("watching quotas and runs", 10*time.Second, s.WatchFleet)
 	n.every("sending notifications", time.Second, s.DeliverNotices)
-	n.every("refreshing advisories", time.Minute, s.RefreshAdvisories)
+	n.every("refreshing advisories", time.Second, n.following("checking advisories", advisoryCheck, s.RefreshAdvisories))
 	n.every("retention", time.Hour, n.prune)
 	listed, done := context.WithTimeout(ctx, firstListing)
 	defer done()
-	n.every("listing the sources", time.Second, n.following("sources", func(ctx context.Context) error {
+	n.every("listing the sources", time.Second, n.following("sources", listingPeriod, func(ctx context.Context) error {
 		defer done()
 		return n.listSources(ctx)
 	}))
@@ -76,8 +76,8 @@ func (n *Node) every(name string, pause time.Duration, job func(context.Context)
 }
 
 // following returns a job that runs for each new configuration until it succeeds, and once in each
-// listingPeriod on one of the coordinators.
-func (n *Node) following(chore string, job func(context.Context) error) func(context.Context) error {
+// period on one of the coordinators.
+func (n *Node) following(chore string, period time.Duration, job func(context.Context) error) func(context.Context) error {
 	var followed *config.Fleet
 	var asked time.Time
 	return func(ctx context.Context) error {
@@ -86,7 +86,7 @@ func (n *Node) following(chore string, job func(context.Context) error) func(con
 			return nil
 		}
 		asked = time.Now()
-		due, err := n.Service.Catalog.TakeChore(ctx, chore, listingPeriod)
+		due, err := n.Service.Catalog.TakeChore(ctx, chore, period)
 		if err != nil || !due && cfg == followed {
 			return err
 		}
