@@ -24,14 +24,18 @@ const (
 // earlier one that has moved or come back, or a new one.
 func (p *planner) allege(a task.Allegation, source string) *Claim {
 	sink := a.Sink()
-	for _, c := range p.claimsIn[sink.File] {
-		if c.Sink().Line == sink.Line && !c.Lost && c.Source != source && c.CWE == a.CWE {
+	rivals := only(p.claimsIn[sink.File], func(c *Claim) bool { return c.Sink().Line == sink.Line && !c.Lost && c.Source != source })
+	for _, c := range rivals {
+		if c.CWE == a.CWE {
 			c = p.survivor(c)
 			c.Dormant = false
 			return c
 		}
 	}
-	c := p.returning(a)
+	var c *Claim
+	if len(rivals) == 0 { // otherwise a merger must see it, and none sees an earlier finding
+		c = p.returning(a)
+	}
 	if c == nil {
 		c = &Claim{Fingerprint: p.unused(p.fingerprint(sink)), Allegation: a, FirstRun: p.Run, Revision: p.Run}
 		p.addClaim(c)

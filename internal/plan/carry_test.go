@@ -74,6 +74,17 @@ func TestAFindingKeepsItsIdentity(t *testing.T) {
 	}
 }
 
+func TestOneLineContinuesOneFinding(t *testing.T) {
+	r, _ := standard(t, tree{"a/x.py": function("x", flaw), "a/y.py": function("y", flaw)})
+	r.player.edit = func(_ *task.Spec, result *task.Result) {
+		if result.Hunt != nil && len(result.Hunt.Candidates) > 0 {
+			result.Hunt.Candidates[0].CWE = "CWE-943"
+		}
+	}
+	next := tree{"a/x.py": function("x"), "a/y.py": function("y"), "b/z.py": function("z", flaw)}
+	r.audit(next, hits(hit("b/z.py", 3))).says(t, "b/z.py still_there", "a/y.py fixed")
+}
+
 func TestFixedNeedsALook(t *testing.T) {
 	for _, mended := range []tree{shop().with("a/orders.py", function("order")+function("cancel")), shop().with("a/orders.py", "")} {
 		r, first := standard(t, shop())
