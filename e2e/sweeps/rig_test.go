@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/auditfleet/auditfleet/e2e/testbed"
 	"github.com/auditfleet/auditfleet/internal/api"
@@ -132,9 +134,25 @@ func (r *rig) sweep(code int, name string) summary {
 	return decode[summary](r.t, r.admin.Run("sweep", name, "--wait", "--json").Expect(code).Stdout)
 }
 
-// await follows a sweep that has been started.
+// follow returns once a sweep has ended or has got far enough. It may take as long as it makes progress.
+func (r *rig) follow(id string, enough func(summary) bool) {
+	r.t.Helper()
+	var now summary
+	over := func() bool { return !now.Ended.IsZero() || enough(now) }
+	for !over() {
+		was := now.Outcomes
+		testbed.Eventually(r.t, "the sweep makes progress", func() bool {
+			time.Sleep(200 * time.Millisecond)
+			now.Sweep = call(r, api.GetSweep, fleet.SweepRef{ID: id})
+			return over() || !maps.Equal(was, now.Outcomes)
+		})
+	}
+}
+
+// await follows a sweep that has been started to its end, and expects the exit code.
 func (r *rig) await(code int, id string) summary {
 	r.t.Helper()
+	r.follow(id, func(summary) bool { return false })
 	return decode[summary](r.t, r.admin.Run("sweeps", "show", id, "--wait", "--json").Expect(code).Stdout)
 }
 

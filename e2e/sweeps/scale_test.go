@@ -1,6 +1,7 @@
 package sweeps_test
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"regexp"
@@ -15,11 +16,10 @@ import (
 	"github.com/auditfleet/auditfleet/tools/modelsim/sim"
 )
 
-// The provider's limit at full size. It is what two cores can keep busy.
-const (
-	fullRPM   = 1200
-	fullBurst = 10 * time.Second
-)
+// The provider's limit at full size must be one that the machine can keep busy.
+var fullRPM = flag.Int64("rpm", 600, "the provider's requests a minute, at full size")
+
+const fullBurst = 10 * time.Second
 
 // addOrganisation lists so many teams of so many repositories. In every fifth team one repository has
 // no file, one has no commit, and one is on a host that does not answer.
@@ -44,7 +44,7 @@ func TestScheduledSweepAccountsForEveryRepository(t *testing.T) {
 	t.Parallel()
 	teams, each, options := 3, 5, sim.Options{}
 	if full {
-		teams, each, options = 25, 20, sim.Options{RPM: fullRPM, Burst: fullBurst}
+		teams, each, options = 25, 20, sim.Options{RPM: *fullRPM, Burst: fullBurst}
 	}
 	r := newRig(t, options)
 	yaml, broken := r.addOrganisation(teams, each)
@@ -71,15 +71,9 @@ func TestScheduledSweepAccountsForEveryRepository(t *testing.T) {
 	r.admin.Run("sweeps", "schedules").Expect(0, "Europe/London", "paused")
 	r.admin.Run("fleet", "resume").Expect(0)
 	began := time.Now()
-	testbed.Eventually(t, "a third is done", func() bool {
-		time.Sleep(100 * time.Millisecond)
-		return summary{Sweep: progress()}.examined() >= teams*each/3
-	})
+	r.follow(progress().ID, func(s summary) bool { return s.examined() >= teams*each/3 })
 	killedPeak := peakMiB(t, r.fleet.Process)
 	r.fleet.Restart()
-	for full && progress().Ended.IsZero() && time.Since(began) < time.Hour { // longer than a command may take in the bed
-		time.Sleep(time.Second)
-	}
 
 	first := r.await(3, progress().ID)
 	expect := func(s summary) {
@@ -97,9 +91,10 @@ func TestScheduledSweepAccountsForEveryRepository(t *testing.T) {
 		t.Errorf("the unreachable repository is shown as %+v", lost.Repo)
 	}
 	paid := r.Sim.Stats()
-
 	own, git := processorTime(t, r.fleet.Process)
-	second := r.sweep(3, "all")
+	t.Logf("since the restart the coordinator has taken %s of processor time, and git %s", own, git)
+
+	second := r.await(3, call(r, api.StartSweep, fleet.SweepOrder{Name: "all"}).ID)
 	expect(second)
 	ownAfter, gitAfter := processorTime(t, r.fleet.Process)
 	t.Logf("the unchanged sweep took %s of processor time in the coordinator, and %s in git", ownAfter-own, gitAfter-git)
@@ -110,7 +105,7 @@ func TestScheduledSweepAccountsForEveryRepository(t *testing.T) {
 		return
 	}
 	took, again := first.Ended.Sub(began), second.Ended.Sub(second.Created.Time)
-	allowed := time.Duration(paid.Served-paid.Repeated)*time.Minute/fullRPM - fullBurst
+	allowed := time.Duration(paid.Served-paid.Repeated)*time.Minute/time.Duration(*fullRPM) - fullBurst
 	memory := max(killedPeak, peakMiB(t, r.fleet.Process))
 	t.Logf("%d calls (%d repeated, %d throttled) in %s, where the limit allows %s; again in %s; coordinator %d MiB",
 		paid.Served, paid.Repeated, paid.Throttled, took, allowed, again, memory)
