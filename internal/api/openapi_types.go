@@ -43,7 +43,21 @@ func newWireTypes() (wireTypes, error) {
 		}
 		types[nullable.of] = schema
 	}
-	return types, nil
+	var err error
+	types[reflect.TypeFor[contract.Run]()], err = types.schema(nested(reflect.TypeFor[contract.Run]()))
+	return types, err
+}
+
+// nested makes ordinary fields of the embedded structs that have a JSON name, which the schema
+// library would otherwise flatten.
+func nested(t reflect.Type) reflect.Type {
+	var fields []reflect.StructField
+	for field := range t.Fields() {
+		if field.Anonymous = field.Anonymous && field.Tag.Get("json") == ""; field.IsExported() {
+			fields = append(fields, field)
+		}
+	}
+	return reflect.StructOf(fields)
 }
 
 func (w wireTypes) schema(t reflect.Type) (*jsonschema.Schema, error) {
