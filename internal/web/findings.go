@@ -1,15 +1,11 @@
 package web
 
 import (
-	"cmp"
 	"maps"
-	"net/url"
 	"slices"
-	"strconv"
 
 	"github.com/auditfleet/auditfleet/internal/catalog"
 	"github.com/auditfleet/auditfleet/internal/contract"
-	"github.com/auditfleet/auditfleet/internal/fault"
 	"github.com/auditfleet/auditfleet/internal/fleet"
 )
 
@@ -72,7 +68,7 @@ func (s *site) describeFilters(v visit, query fleet.FindingQuery, view *findings
 func findingMark(f catalog.Finding) mark {
 	switch {
 	case f.Pending:
-		return mark{"warn", "Awaits a second person"}
+		return mark{"warn", "Needs approval"}
 	case f.State == catalog.FindingDismissed:
 		return mark{"", words(f.Triage)}
 	case f.State == catalog.FindingFixed:
@@ -87,88 +83,4 @@ func findingMark(f catalog.Finding) mark {
 		return mark{"bad", "Overdue"}
 	}
 	return mark{"busy", "Open"}
-}
-
-type findingView struct {
-	fleet.FindingView
-	Steps []traceStep
-	// Commit and Run are those of the record on show. DecidedIn is the run whose agents decided it.
-	Commit, Run, DecidedIn, HostLink string
-	// Proposed is the decision that awaits a second person, and Standing are those in force.
-	Proposed *catalog.Triage
-	Standing []catalog.Triage
-}
-
-// Decisions lists what can be decided about the finding as it stands.
-func (v findingView) Decisions() []option {
-	options := []option{{Value: "false_positive", Label: "False positive"}, {Value: "accepted_risk", Label: "Accept the risk"}}
-	if v.Finding.Verdict == contract.NeedsValidation {
-		options = slices.Concat([]option{{Value: "answer", Label: "Answer the question"}}, options, []option{{Value: "rating", Label: "Change the priority"}})
-	} else {
-		options = append(options, option{Value: "rating", Label: "Change the severity"})
-	}
-	if v.Finding.Pending || v.Finding.Triage != "" {
-		options = append(options, option{Value: "reopen", Label: "Withdraw the decision"})
-	}
-	return options
-}
-
-type traceStep struct {
-	contract.TraceStep
-	Source   []sourceLine
-	HostLink string
-}
-
-func (s *site) finding(v visit) (page, error) {
-	ctx := v.Context()
-	found, err := s.fleet.GetFinding(ctx, v.who, fleet.FindingRef{ID: v.PathValue("id"), Run: v.FormValue("run")})
-	if err != nil {
-		return page{}, err
-	}
-	view := findingView{FindingView: found, Run: cmp.Or(v.FormValue("run"), found.Finding.Run), Commit: found.Finding.Commit}
-	if view.DecidedIn = cmp.Or(found.Details.CarriedFrom, view.Run); view.Run != found.Finding.Run {
-		run, err := s.fleet.GetRun(ctx, v.who, fleet.RunRef{ID: view.Run})
-		if view.Commit = run.Commit; err != nil {
-			return page{}, err
-		}
-	}
-	repo, err := s.fleet.GetRepo(ctx, v.who, fleet.RepoRef{ID: found.Finding.Repo})
-	if err != nil && fault.KindOf(err) != fault.NotFound { // one that no source lists has no host to link to
-		return page{}, err
-	}
-	view.HostLink = repo.Link(view.Commit, found.Details.File, found.Details.Line)
-	slices.Reverse(view.History)
-	for _, t := range found.Triage {
-		switch t.Status {
-		case catalog.TriagePending:
-			view.Proposed = &t
-		case catalog.TriageStanding:
-			view.Standing = append(view.Standing, t)
-		}
-	}
-	section := "/findings"
-	if found.Record.Verdict == contract.NeedsValidation {
-		section = "/leads"
-	}
-	view.Steps, err = s.trace(found, repo, view.Commit)
-	return page{Template: "finding", Title: found.Record.Title, Section: section, Data: view}, err
-}
-
-func (s *site) trace(found fleet.FindingView, repo fleet.Repo, commit string) (steps []traceStep, err error) {
-	for i, step := range found.Record.Trace {
-		shown := traceStep{TraceStep: step, HostLink: repo.Link(commit, step.File, step.Line)}
-		if i < len(found.Source) {
-			excerpt := found.Source[i]
-			if shown.Source, err = s.highlighter.lines(fleet.Excerpt{File: excerpt.File, First: excerpt.Start, Lines: excerpt.Lines}, step.Line); err != nil {
-				return nil, err
-			}
-		}
-		steps = append(steps, shown)
-	}
-	return steps, nil
-}
-
-// sourceLink is the address of the source around a line, as a run saw it.
-func sourceLink(run, file string, line int) string {
-	return address("/runs/"+run+"/source", url.Values{"file": {file}, "line": {strconv.Itoa(line)}}) + "#cited"
 }

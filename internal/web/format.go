@@ -92,4 +92,13 @@ func capital(text string) string {
 	return string(unicode.ToUpper(first)) + text[size:]
 }
 
+// spoken splits one of the product's messages at its backticks, so that every other part is a command.
+func spoken(message string) []string {
+	parts := strings.Split(capital(message), "`")
+	if len(parts)%2 == 0 {
+		return []string{capital(message)}
+	}
+	return parts
+}
+
 func shortCommit(commit string) string { return commit[:min(len(commit), 8)] }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"time"
 
@@ -187,17 +186,4 @@ func (f frame) Scope(names ...string) frame {
 	maps.DeleteFunc(query, func(name string, _ []string) bool { return !slices.Contains(names, name) })
 	f.URL = &url.URL{Path: f.URL.Path, RawQuery: query.Encode()}
 	return f
-}
-
-// agentName tells an agent from the other sources of a claim, such as a scanner.
-var agentName = regexp.MustCompile(`^r\d+-`)
-
-type agentLink struct{ Name, Link string }
-
-// Agent names an agent of a run, with its transcript for those who may read it.
-func (f frame) Agent(run, name string) agentLink {
-	if !f.MayReadSource() || !agentName.MatchString(name) {
-		return agentLink{Name: name}
-	}
-	return agentLink{name, "/runs/" + run + "/agents/" + url.PathEscape(name)}
 }

@@ -40,7 +40,7 @@ func parsePages() map[string]*template.Template {
 		"took":    func(from, to moment) string { return span(to.UTC().Sub(from.UTC())) },
 		"mark":    func(class, label string) mark { return mark{class, label} },
 		"runMark": runMark, "cellMark": cellMark, "domainMark": domainMark, "agentMark": agentMark, "phaseName": phaseName,
-		"indented": indented, "ordinal": func(index int) int { return index + 1 },
+		"spoken": spoken, "odd": func(index int) bool { return index%2 == 1 }, "indented": indented, "ordinal": func(index int) int { return index + 1 },
 		"sweepMark": sweepMark, "outcomeMark": outcomeMark, "outcomeSlices": outcomeSlices,
 		"findingMark": findingMark, "sourceLink": sourceLink, "limits": limitsOf, "coverageSlices": coverageSlices, "severities": gravestFirst,
 		"percent": func(part, whole any) string { return gauge(part, whole).Label },

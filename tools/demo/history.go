@@ -9,12 +9,14 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	_ "modernc.org/sqlite" // the catalog's driver
 
 	"github.com/auditfleet/auditfleet/internal/api"
 	"github.com/auditfleet/auditfleet/internal/fleet"
+	"github.com/auditfleet/auditfleet/tools/demo/advisory"
 )
 
 // daysApart is how far the findings' dates are moved back after each sweep but the last.
@@ -42,6 +44,10 @@ func (d *demo) fill(ctx context.Context) (string, error) {
 		_, err := api.Info.Call(ctx, d.client, fleet.None{})
 		return err == nil, nil
 	})
+	archive := filepath.Join(d.dir, "advisories.zip")
+	if err = cmp.Or(err, advisory.WriteArchive(archive)); err == nil {
+		_, err = d.command(ctx, "advisories", "import", archive)
+	}
 	for i := 0; i < len(rounds) && err == nil; i++ {
 		say("Sweep %d of %d", i+1, len(rounds))
 		if err = d.sweep(ctx, rounds[i]); err == nil && i < len(rounds)-1 {
@@ -52,6 +58,18 @@ func (d *demo) fill(ctx context.Context) (string, error) {
 		return "", err
 	}
 	return d.triage(ctx)
+}
+
+// command runs one of the coordinator's commands as the owner of its data folder.
+func (d *demo) command(ctx context.Context, args ...string) ([]byte, error) {
+	cmd := exec.CommandContext(ctx, d.coordinator, args...)
+	var complaint strings.Builder
+	cmd.Env, cmd.Stderr = d.environment(), &complaint
+	output, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("coordinator %s: %w: %s", args[0], err, &complaint)
+	}
+	return output, nil
 }
 
 func until(ctx context.Context, holds func() (bool, error)) error {
@@ -106,9 +124,7 @@ func (d *demo) age(ctx context.Context) error {
 
 // triage leaves an accepted risk, and a dismissal that awaits the administrator.
 func (d *demo) triage(ctx context.Context) (string, error) {
-	create := exec.CommandContext(ctx, d.coordinator, "token", "create", "payments-member", "--person", "payments-member", "--team", "payments", "--json")
-	create.Env = d.environment()
-	output, err := create.Output()
+	output, err := d.command(ctx, "token", "create", "payments-member", "--person", "payments-member", "--team", "payments", "--json")
 	var token fleet.NewToken
 	if err = cmp.Or(err, json.Unmarshal(output, &token)); err != nil {
 		return "", fmt.Errorf("make a member's token: %w", err)

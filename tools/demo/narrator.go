@@ -9,6 +9,7 @@ import (
 
 	"github.com/goccy/go-yaml"
 
+	"github.com/auditfleet/auditfleet/internal/contract"
 	"github.com/auditfleet/auditfleet/internal/task"
 	"github.com/auditfleet/auditfleet/tools/modelsim/sim"
 )
@@ -19,7 +20,8 @@ var storiesYAML []byte
 // story is a source file, and what the agents say about it.
 type story struct {
 	File, Surface, Code, Mended string
-	Classes                     []string
+	Classes                     []string // the flaw's own first
+	Priority                    contract.Priority
 
 	CWE, Title, Cause, Reason, Attacker, Fix, Sink, Question, Lookup string
 	Steps                                                            []struct{ Quote, Note string }
@@ -58,7 +60,7 @@ func (all stories) narrate(brain sim.Brain) sim.Brain {
 			case "submit_recon":
 				reword(call, all.survey)
 			case "submit_hunt":
-				reword(call, all.hunt)
+				reword(call, func(hunt *task.Hunt) { all.hunt(hunt, unitsOf(c)) })
 			case "submit_verdicts":
 				reword(call, all.verdicts)
 			}
@@ -88,11 +90,15 @@ func (all stories) survey(survey *task.Survey) {
 	survey.Units = units
 }
 
-func (all stories) hunt(hunt *task.Hunt) {
-	for i := range hunt.Answers {
-		a := &hunt.Answers[i]
-		a.Invariant, a.Result = "A caller's input reaches only that caller's data, and only as data.", "Followed each parameter from the handler to where it is used."
-	}
+// unitsOf returns the questions that were put to a hunter.
+func unitsOf(c sim.Conversation) []task.Unit {
+	var assignment task.Assignment
+	_, text, _ := strings.Cut(c.Opening[len(c.Opening)-1], "<assignment>\n")
+	_ = json.NewDecoder(strings.NewReader(text)).Decode(&assignment) // with none, each candidate keeps its unit
+	return assignment.Units
+}
+
+func (all stories) hunt(hunt *task.Hunt, units []task.Unit) {
 	for i := range hunt.Candidates {
 		a := &hunt.Candidates[i].Allegation
 		sink := a.Sink()
@@ -102,6 +108,16 @@ func (all stories) hunt(hunt *task.Hunt) {
 			a.Trace = append(a.Trace, task.Citation{File: s.File, Line: s.lineOf(step.Quote), Quote: step.Quote, Note: step.Note})
 		}
 		a.Trace = append(a.Trace, sink)
+		if at := slices.IndexFunc(units, func(u task.Unit) bool { return u.Files[0] == s.File && u.Class == s.Classes[0] }); at >= 0 {
+			hunt.Candidates[i].Unit = units[at].ID
+		}
+	}
+	for i := range hunt.Answers {
+		a := &hunt.Answers[i]
+		a.Invariant, a.Result = "A caller's input reaches only that caller's data, and only as data.", "Followed each parameter from the handler to where it is used."
+		if a.Outcome = task.Covered; slices.ContainsFunc(hunt.Candidates, func(c task.Candidate) bool { return c.Unit == a.Unit }) {
+			a.Outcome = task.HasCandidate
+		}
 	}
 }
 
@@ -117,7 +133,7 @@ func (all stories) verdicts(verdicts *task.Verdicts) {
 			d.Proof.Attacker, d.Proof.Intended = s.Attacker, "A caller affects only what is theirs."
 		}
 		if d.Lead != nil && s.Question != "" {
-			d.Lead.Blocker, d.Lead.Deployment = s.Question, s.Lookup
+			d.Lead.Blocker, d.Lead.Deployment, d.Lead.Priority = s.Question, s.Lookup, s.Priority
 		}
 	}
 }

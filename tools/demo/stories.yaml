@@ -75,6 +75,7 @@
   title: The webhook tester fetches any address it is given
   cause: The URL's scheme is checked, but not the address that its host resolves to.
   reason: A customer can make the service call an internal address and read the start of the answer, unless the network forbids it.
+  priority: soon
   question: Does the egress proxy refuse private addresses for this service?
   lookup: Look up the service's egress policy in the cluster's network configuration.
   fix: Resolve the host, refuse private addresses, and connect to the address that was checked.
@@ -184,6 +185,7 @@
   title: A request header alone grants the admin routes
   cause: The service believes a header that the gateway is expected to set, and cannot tell who set it.
   reason: Anyone becomes an administrator if their own copy of the header reaches the service.
+  priority: now
   question: Does the gateway strip X-Staff from incoming requests?
   lookup: Look up the gateway's header rules for this route.
   fix: Verify a token that the gateway signs, in place of the header.
