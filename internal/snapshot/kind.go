@@ -79,6 +79,25 @@ func classify(name, text string) Kind {
 	return KindSource
 }
 
+// libraryBytes is larger than the scripts that people write for their own pages.
+const libraryBytes = 64 << 10
+
+var releaseBanner = regexp.MustCompile(`^\s*/\*[^\x00]{0,200}?\bv?\d+\.\d+\.\d+`)
+
+// markLibraries finds browser libraries that were copied in as released: a large script that opens
+// with a version, beside its own minified form. No one of the three signs is enough.
+func (s *Snapshot) markLibraries() {
+	for i, file := range s.Files {
+		stem, script := strings.CutSuffix(file.Path, ".js")
+		if !script || file.Kind != KindSource && file.Kind != KindHuge || file.Size < libraryBytes {
+			continue
+		}
+		if twin, _ := s.File(stem + ".min.js"); twin.Kind == KindMinified && releaseBanner.MatchString(s.contents[i].text) {
+			s.Files[i].Kind = KindVendored
+		}
+	}
+}
+
 func isVendored(dirs []string) bool {
 	return anyIn(dirs, vendorDirs) || beforeLiveDir(dirs, func(d string) bool { return d == "vendor" })
 }

@@ -118,6 +118,7 @@ func build(entries []Entry, omitted []Omission, redaction int) *Snapshot {
 			Lines: countLines(c.text), Kind: classify(e.Path, c.text),
 		}
 	})
+	s.markLibraries()
 	for _, e := range entries {
 		for _, secret := range e.Secrets {
 			secret.File = e.Path
