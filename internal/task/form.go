@@ -89,8 +89,12 @@ func (f *Form[T]) Decode(raw []byte) (T, []string) {
 	var value any
 	decoder := json.NewDecoder(bytes.NewReader(raw))
 	decoder.UseNumber()
-	if !json.Valid(raw) || decoder.Decode(&value) != nil {
-		return out, []string{"the arguments are not valid JSON"}
+	if json.Valid(raw) {
+		_ = decoder.Decode(&value)
+	}
+	// Malformed arguments are saved as a string, and must get the same answer after a resumption.
+	if _, isObject := value.(map[string]any); !isObject {
+		return out, []string{"the arguments are not valid JSON, or not one object"}
 	}
 	problems := prune(value)
 	var invalid *validator.ValidationError
