@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -101,6 +102,7 @@ func TestAskOnAFleet(t *testing.T) {
 		return plays(c)
 	}})
 	repo := b.Repo("shop", marked)
+	b.Commit(repo, testbed.Source(40)) // too much for the agent's pack
 	f := serve(b, repo)
 	member := f.CLI(f.Token("ann", "--team", "payments"))
 
@@ -129,4 +131,13 @@ func TestAskOnAFleet(t *testing.T) {
 	if _, err := api.GetAnswer.Call(t.Context(), f.As(f.Token("cy", "--role", "auditor")), fleet.RunRef{ID: first.Get("run.id").String()}); err == nil {
 		t.Error("an auditor read an answer, which quotes source")
 	}
+}
+
+func TestParkedQuestionCanBeCancelled(t *testing.T) {
+	t.Parallel()
+	b := testbed.New(t, sim.Options{ClosedUntil: time.Now().Add(2 * time.Hour)})
+	asking := b.Start(append([]string{"ask", b.Repo("shop", marked), "Is search safe?"}, b.Model(testbed.Messages)...)...)
+	testbed.Eventually(t, "the question is parked", func() bool { return strings.Contains(asking.Stderr(), "Waiting until") })
+	b.Run("runs", "cancel", gjson.Get(b.Run("runs", "--json").Expect(0).Stdout, "items.0.id").String()).Expect(0)
+	asking.Wait().Expect(3, "cancelled")
 }

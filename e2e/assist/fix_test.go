@@ -57,7 +57,6 @@ func TestFixOfTheExample(t *testing.T) {
 	if text := read(t, out); strings.Count(text, "# [passed] ") != 5 {
 		t.Errorf("not every check passed:\n%s", text)
 	}
-	t.Log(read(t, out))
 	if status := b.Git(repo, "status", "--porcelain"); status != "" {
 		t.Errorf("a fix changed the repository: %s", status)
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -38,7 +37,7 @@ coordinator runs while there is work, and leaves the data folder to other comman
 			if err != nil {
 				return err
 			}
-			config.RunCap = cmp.Or(config.Budget, cfg.SettingsFor("").MaxCost)
+			config.RunCap = cfg.SettingsFor("").MaxCost
 			config.Connect, config.Repository = a.connectTool, a.toolTarget
 			return mcp.Serve(cmd.Context(), config, &sdk.StdioTransport{})
 		},

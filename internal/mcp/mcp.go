@@ -34,7 +34,7 @@ type Config struct {
 	Models map[string]model.Endpoint
 	// Budget caps all the runs that this server starts, together. Zero is no such cap.
 	Budget model.USD
-	// RunCap is the most that a tool call may give one run.
+	// RunCap is the usual cap of one run. Without a Budget, no tool call may give a higher one.
 	RunCap model.USD
 }
 

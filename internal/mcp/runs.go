@@ -26,7 +26,7 @@ const (
 type workInput struct {
 	Target  string  `json:"target" jsonschema:"a repository's folder, best as an absolute path, or its git URL; on a fleet, the repository's name"`
 	Ref     string  `json:"ref,omitempty" jsonschema:"a revision; the default is the folder as it stands, or on a fleet the tracked branch"`
-	MaxCost float64 `json:"max_cost,omitempty" jsonschema:"a lower cap than the user's, in dollars"`
+	MaxCost float64 `json:"max_cost,omitempty" jsonschema:"this run's cap in dollars, within what the user allows"`
 }
 
 type auditInput struct {

@@ -28,11 +28,11 @@ func (w *wallet) note(run fleet.Run) {
 func (w *wallet) grant(ctx context.Context, client *api.Client, dollars float64) (model.USD, error) {
 	most := w.runCap
 	if w.budget > 0 {
-		left, err := w.left(ctx, client)
-		if err != nil {
+		var err error
+		if most, err = w.left(ctx, client); err != nil {
 			return 0, err
 		}
-		if most = min(most, left); most <= 0 {
+		if most <= 0 {
 			return 0, fmt.Errorf("the %s that the user allowed this server is spent, or set aside for runs under way: wait for those, or ask the user", w.budget)
 		}
 	}
@@ -40,7 +40,7 @@ func (w *wallet) grant(ctx context.Context, client *api.Client, dollars float64)
 	case dollars == 0 && w.budget == 0:
 		return 0, nil
 	case dollars == 0:
-		return most, nil
+		return min(most, w.runCap), nil
 	case dollars > most.Float() || model.Dollars(dollars) <= 0:
 		return 0, fmt.Errorf("max_cost must be above zero and at most %s; only the user can allow more, with --max-cost", most)
 	}

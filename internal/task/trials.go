@@ -47,7 +47,7 @@ func (t *trier) applies() (PatchCheck, error) {
 	switch {
 	case err == nil && r.Exit == noProgram:
 		return PatchCheck{name, NotRun, "the worker's sandbox lacks git or sha256sum; the other checks ran on the edited files"}, nil
-	case err == nil && !(r.passed() && strings.Contains(Squeeze(r.Output), Squeeze(want))):
+	case err == nil && (!r.passed() || !strings.Contains(Squeeze(r.Output), Squeeze(want))):
 		err = turnDown(r, "git cannot apply the patch")
 	}
 	return PatchCheck{name, Passed, "git apply gives exactly the files that were tested"}, err
@@ -108,7 +108,7 @@ func (t *trier) newTest() (PatchCheck, error) {
 		err = t.expect(false, "the new test passes with the finding's files emptied; make it also show that legitimate use works",
 			"the new test, with the code emptied", script, t.changes, t.tests, filled(t.flaw.Traced(), ""))
 	}
-	return PatchCheck{"The new test", Passed, "fails before, passes after, and needs the finding's code to work: " + script}, err
+	return PatchCheck{"The new test", Passed, "fails before, passes after, and fails with the finding's files emptied: " + script}, err
 }
 
 func (t *trier) suite() (PatchCheck, error) {
@@ -146,5 +146,5 @@ func (t *trier) suite() (PatchCheck, error) {
 	if err == nil && emptied.passed() {
 		return excused(emptied, "passes with the finding's files emptied, so it does not exercise them", "make it run tests that do")
 	}
-	return PatchCheck{name, Passed, "are unchanged, pass before and after, and exercise the finding's code: " + script}, err
+	return PatchCheck{name, Passed, "are unchanged, pass before and after, and fail with the finding's files emptied: " + script}, err
 }

@@ -10,8 +10,19 @@ import (
 	"github.com/auditfleet/auditfleet/tools/modelsim/sim"
 )
 
-// ask answers any question with the marked lines of its pack, or else with the pack's first line.
+// ask answers any question with the marked lines that it has seen, or else with a file's first
+// line. Without a pack, it reads the first file that a search finds.
 func (v *view) ask() sim.Answer {
+	if searches := v.calls("search"); len(v.shown) == 0 && len(searches) == 0 {
+		return sim.Answer{Calls: []sim.Call{call("search", map[string]string{"pattern": "SIM:"}), call("search", map[string]string{"pattern": " "})}}
+	} else if len(v.shown) == 0 {
+		for _, search := range searches {
+			var file string
+			if _, err := fmt.Sscanf(search.Result, "file %q", &file); err == nil {
+				return sim.Answer{Calls: v.unread([]string{file})}
+			}
+		}
+	}
 	files := slices.Sorted(maps.Keys(v.shown))
 	reply := task.Reply{Text: "The simulator was given no source.", Citations: []task.Citation{}}
 	for _, file := range files {
