@@ -12,6 +12,7 @@ import (
 	"github.com/auditfleet/auditfleet/internal/access"
 	"github.com/auditfleet/auditfleet/internal/embedded/datadir"
 	"github.com/auditfleet/auditfleet/internal/fault"
+	"github.com/auditfleet/auditfleet/internal/forge"
 	"github.com/auditfleet/auditfleet/internal/metrics"
 	"github.com/auditfleet/auditfleet/internal/node"
 	"github.com/auditfleet/auditfleet/internal/server"
@@ -144,6 +145,9 @@ func (s *serving) firstToken(ctx context.Context, chosen string) error {
 func (s *serving) reload(ctx context.Context) {
 	cfg, err := s.config()
 	outcome := "reload refused; the previous configuration stays in force"
+	if err == nil {
+		_, err = forge.New(cfg, s.getenv) // a source whose credential is missing
+	}
 	if err == nil {
 		s.node.Reload(cfg)
 		if err = s.node.Reloaded(ctx); err != nil {
