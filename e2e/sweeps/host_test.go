@@ -114,6 +114,9 @@ func TestAHostedRepositoryFromListingToPurge(t *testing.T) {
 		t.Errorf("notifications: %s", inbox.text())
 	}
 
+	r.Write(r.Dir, map[string]string{"fleet.yaml": r.configure(strings.Replace(yaml, "HOST_TOKEN", "UNSET_TOKEN", 1))})
+	testbed.Eventually(t, "a reload without its credential is refused", func() bool { return strings.Contains(r.fleet.Stderr(), "reload refused") })
+
 	h.name.Store("!")
 	r.admin.Run("repos", "sync").Expect(3, "keeps its 1 last known")
 	if s := r.sweep(3, "all"); s.examined() != 2 || s.Problem == "" {

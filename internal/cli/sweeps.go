@@ -176,7 +176,7 @@ func (a *app) estimateSweep(ctx context.Context, s *session, name string) error 
 func (a *app) sweepsCommand() *cobra.Command {
 	var wait, all bool
 	onSweep := func(use, short string, operation api.Operation[fleet.SweepRef, fleet.Sweep]) *cobra.Command {
-		cmd := &cobra.Command{Use: use + " SWEEP", Short: short, Long: short + ". SWEEP is an id, or a name for the latest of that name.", Args: cobra.ExactArgs(1),
+		return &cobra.Command{Use: use + " SWEEP", Short: short, Long: short + ". SWEEP is an id, or a name for the latest of that name.", Args: cobra.ExactArgs(1),
 			RunE: a.connected(node.Browse, func(ctx context.Context, s *session, args []string) error {
 				sweep, err := operation.Call(ctx, s.Client, fleet.SweepRef{ID: args[0]})
 				switch {
@@ -187,7 +187,6 @@ func (a *app) sweepsCommand() *cobra.Command {
 				}
 				return a.showSweep(ctx, s, sweep, all)
 			})}
-		return cmd
 	}
 	showing := onSweep("show", "Show a sweep, and the repositories that it did not examine", api.GetSweep)
 	showing.Flags().BoolVar(&wait, "wait", false, "follow it to its end")

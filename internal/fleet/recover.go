@@ -47,7 +47,9 @@ func (s *Service) wakeOpenRun(ctx context.Context, id string) error {
 func (s *Service) WakeOpenSweeps(ctx context.Context, onlyOverdue bool) error {
 	sweeps, err := s.Catalog.Sweeps(ctx, catalog.SweepFilter{Open: true, Limit: catalog.MaxPage})
 	for _, sweep := range sweeps {
-		if !onlyOverdue || time.Now().After(sweep.Deadline.Time) {
+		if time.Now().After(sweep.Deadline.Time) {
+			err = cmp.Or(err, s.wakeWithRuns(ctx, sweep))
+		} else if !onlyOverdue {
 			err = cmp.Or(err, s.WakeSweep(ctx, sweep))
 		}
 	}

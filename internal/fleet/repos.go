@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path/filepath"
 	"slices"
 
 	"github.com/auditfleet/auditfleet/activities"
@@ -15,14 +16,23 @@ import (
 	"github.com/auditfleet/auditfleet/internal/forge"
 )
 
+// currentRepos applies the configuration to the catalog's repositories. A single command whose
+// configuration has no sources leaves alone those of a fleet on the same data folder.
+func (s *Service) currentRepos(ctx context.Context) error {
+	if !s.Serving && len(s.Config().Sources) == 0 {
+		return nil
+	}
+	return s.EnsureRepos(ctx)
+}
+
 // configured finds a repository of the fleet by its name, id or clone URL. One that is absent is
 // found by name or id, so that its history can be read. A name that two share finds neither.
 func (s *Service) configured(ctx context.Context, name string) (audit.Repository, bool, error) {
-	if err := s.EnsureRepos(ctx); err != nil {
+	if err := s.currentRepos(ctx); err != nil {
 		return audit.Repository{}, false, err
 	}
 	place := "-" // without sources, a path is its owner's own folder
-	if len(s.Config().Sources) > 0 {
+	if len(s.Config().Sources) > 0 && (filepath.IsAbs(name) || config.IsRemote(name)) {
 		place = forge.IDFor(name)
 	}
 	repos, err := s.Catalog.ReposCalled(ctx, name, place)
@@ -125,7 +135,7 @@ func (s *Service) ListRepos(ctx context.Context, who access.Principal, q RepoQue
 	if q.Coverage != "" && !slices.Contains(catalog.Coverages, q.Coverage) {
 		return page, fault.Invalid.New("coverage is one of %v, not %q", catalog.Coverages, q.Coverage)
 	}
-	if err := s.EnsureRepos(ctx); err != nil {
+	if err := s.currentRepos(ctx); err != nil {
 		return page, err
 	}
 	filter := catalog.RepoFilter{ID: who.Repo, Teams: who.Narrow(q.Team), Search: q.Search, Coverage: q.Coverage,

@@ -186,7 +186,7 @@ func (s *Service) steerSweep(ctx context.Context, who access.Principal, ref Swee
 		err = blame(s.Catalog.SteerSweep(ctx, sweep.ID, state, reason))
 	}
 	if err == nil && state != catalog.SweepPaused {
-		err = cmp.Or(s.WakeSweep(ctx, sweep), s.wakeItems(ctx, sweep.ID))
+		err = s.wakeWithRuns(ctx, sweep)
 	}
 	if err != nil {
 		return Sweep{}, err
@@ -194,10 +194,11 @@ func (s *Service) steerSweep(ctx context.Context, who access.Principal, ref Swee
 	return s.GetSweep(ctx, who, SweepRef{sweep.ID})
 }
 
-func (s *Service) wakeItems(ctx context.Context, sweep string) error {
-	items, err := s.Catalog.OpenItems(ctx, sweep)
+func (s *Service) wakeWithRuns(ctx context.Context, sweep catalog.Sweep) error {
+	items, err := s.Catalog.OpenItems(ctx, sweep.ID)
+	err = cmp.Or(err, s.WakeSweep(ctx, sweep))
 	for _, item := range items {
-		if item.Launched && item.RunState == catalog.Running {
+		if item.Launched && (item.RunState == catalog.Running || item.RunState == catalog.Cancelling) {
 			err = cmp.Or(err, s.Wake(ctx, catalog.Run{ID: item.Run, Kind: audit.Kind}, false))
 		}
 	}

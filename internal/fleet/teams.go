@@ -42,7 +42,7 @@ func (s *Service) ListTeams(ctx context.Context, who access.Principal, _ None) (
 	if err := who.Require(access.Read); err != nil || who.Repo != "" {
 		return teams, err
 	}
-	if err := s.EnsureRepos(ctx); err != nil {
+	if err := s.currentRepos(ctx); err != nil {
 		return teams, err
 	}
 	cfg, visible := s.Config(), who.VisibleTeams()
