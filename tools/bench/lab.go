@@ -1,0 +1,109 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/auditfleet/auditfleet/e2e/testbed"
+	"github.com/auditfleet/auditfleet/tools/modelsim/sim"
+)
+
+// unlimited is a limit on requests that no trial reaches.
+const unlimited = 6_000_000
+
+// lab is one trial of one contender.
+type lab struct {
+	*harness
+	workload
+	contender contender
+	workers   int
+}
+
+// setting is a contender that is ready to audit.
+type setting struct {
+	*testbed.Bed
+	start func() audit
+	// held counts the calls that were kept back, until release.
+	held    atomic.Int64
+	release func()
+}
+
+// set prepares an audit of the files. The replies to calls that match hold, if given, are kept back.
+func (l *lab) set(files map[string]string, agents int, options sim.Options, hold func(sim.Conversation) bool) *setting {
+	released, play := make(chan struct{}), l.contender.brain(l.turns)
+	s := &setting{release: sync.OnceFunc(func() { close(released) })}
+	options.Latency, options.Brain = l.latency, func(c sim.Conversation) sim.Answer {
+		if hold != nil && hold(c) {
+			s.held.Add(1)
+			<-released
+		}
+		return play(c)
+	}
+	s.Bed = testbed.New(l.harness, options)
+	l.Cleanup(s.release)
+	s.start = l.contender.prepare(s.Bed, s.Repo("target", files), agents, l.workers)
+	return s
+}
+
+// finish waits for a complete audit, however long that takes.
+func (s *setting) finish(a audit) sim.Stats {
+	<-a.command.Done()
+	a.command.Wait().Expect(0)
+	return s.Sim.Stats()
+}
+
+// awaitHeld returns once n calls are held, or some are and no call has come for the quiet time.
+func (s *setting) awaitHeld(a audit, n int, quiet time.Duration) int64 {
+	requests, changed := int64(0), time.Now()
+	for held := int64(0); held < int64(n) && (held == 0 || time.Since(changed) < quiet); held = s.held.Load() {
+		select {
+		case <-a.command.Done():
+			s.T.Fatalf("the audit ended with %d calls held:\n%s", held, a.command.Stderr())
+		case <-time.After(50 * time.Millisecond):
+		}
+		if now := s.Sim.Stats().Requests; now != requests {
+			requests, changed = now, time.Now()
+		}
+	}
+	return s.held.Load()
+}
+
+func (a audit) kill() {
+	for _, worker := range a.workers {
+		worker.Signal(os.Kill)
+	}
+	a.command.Kill()
+	for _, worker := range a.workers {
+		<-worker.Done()
+	}
+}
+
+// workerCPU stops the workers, and returns their user and system time since they started.
+func (a audit) workerCPU() (total time.Duration) {
+	for _, worker := range a.workers {
+		worker.Signal(syscall.SIGTERM)
+		<-worker.Done()
+		total += worker.Cmd.ProcessState.UserTime() + worker.Cmd.ProcessState.SystemTime()
+	}
+	return total
+}
+
+var highWater = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
+
+// peakMiB is the most resident memory that the workers have had so far.
+func (l *lab) peakMiB(a audit) (total float64) {
+	for _, worker := range a.workers {
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", worker.Cmd.Process.Pid))
+		l.must(err)
+		kib, err := strconv.Atoi(string(highWater.FindSubmatch(status)[1]))
+		l.must(err)
+		total += float64(kib) / 1024
+	}
+	return total
+}
