@@ -202,7 +202,7 @@ func TestDecode(t *testing.T) {
 		`{"matches":[{"candidate":"c1","same_as":" "}]}`:  "",
 		`{"matches":[]} trailing`:                         "not valid JSON",
 		``:                                                "not valid JSON",
-		`[]`:                                              "expected object",
+		`[]`:                                              "not one object",
 		`{"matches":null}`:                                "'matches'",
 		`{"matches":[null]}`:                              "/matches/0",
 		`{"matches":[],"extra":1}`:                        "'extra'",
