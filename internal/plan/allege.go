@@ -37,7 +37,7 @@ func (p *planner) allege(a task.Allegation, source string) *Claim {
 		c = p.returning(a)
 	}
 	if c == nil {
-		c = &Claim{Fingerprint: p.unused(p.fingerprint(sink)), Allegation: a, FirstRun: p.Run, Revision: p.Run}
+		c = &Claim{Fingerprint: p.unused(p.fingerprint(sink)), Allegation: a, FirstRun: p.Run, Revision: revision("", p.snap, sink.File, sink.Line)}
 		p.addClaim(c)
 	}
 	c.retry()

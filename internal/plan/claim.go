@@ -62,7 +62,7 @@ type Claim struct {
 	Answered string `json:"answered,omitempty"`
 
 	FirstRun string `json:"first_run"`
-	// Revision is the run that last saw the cited code change.
+	// Revision changes whenever the cited code does.
 	Revision string `json:"revision"`
 	// Live says that an earlier run left it as a finding or lead, and Fixed that one found it fixed.
 	Live  bool `json:"live,omitempty"`

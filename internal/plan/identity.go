@@ -85,7 +85,7 @@ func (c *carrier) follow(claim *Claim) {
 	for i, step := range cited {
 		path, line, ok := c.changes.MapLine(step.File, step.Line)
 		if !ok || region(c.old, step.File, step.Line) != region(c.snap, path, line) {
-			claim.Revision = c.Run
+			claim.Revision = revision(claim.Revision, c.snap, path, line)
 		}
 		switch {
 		case !ok && (i == last || i < last && c.scope.omits(step.File)):
@@ -104,6 +104,12 @@ func (c *carrier) follow(claim *Claim) {
 func (c *Claim) lose(snap *snapshot.Snapshot) {
 	sink := c.Sink()
 	c.Lost, c.Line, c.Scope = true, lines(snap, sink.File, sink.Line, sink.Line), snap.Enclosing(sink.File, sink.Line)
+}
+
+// revision follows an earlier one, or "" for a new claim. It depends on the code and not on the
+// run, so what a person decided on a pull request still stands after the merge.
+func revision(earlier string, snap *snapshot.Snapshot, path string, line int) string {
+	return snapshot.HashBytes([]byte(earlier + "\n" + region(snap, path, line)))[:16]
 }
 
 // region is the code around a line: its function, or a few lines where it is in none.

@@ -62,7 +62,7 @@ func (p *planner) absorbReview(agent *Agent, result *task.Result) {
 
 func (p *planner) supersede(old *Claim, a task.Allegation, source string) {
 	c := &Claim{Fingerprint: p.unused(p.fingerprint(a.Sink())), Allegation: a, Source: source, Needs: NeedsVerifier,
-		Disputes: old.Disputes, FirstRun: p.Run, Revision: p.Run}
+		Disputes: old.Disputes, FirstRun: p.Run, Revision: revision("", p.snap, a.Sink().File, a.Sink().Line)}
 	p.addClaim(c)
 	p.merge(old, c)
 	p.compare(c)

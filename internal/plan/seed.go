@@ -106,7 +106,7 @@ func (p *planner) seedLeads(leads []Lead) {
 			continue
 		}
 		c := &Claim{Fingerprint: lead.Fingerprint, Allegation: lead.Allegation, Source: lead.Source, Context: []string{lead.Context},
-			Needs: NeedsVerifier, FirstRun: p.Run, Revision: p.Run}
+			Needs: NeedsVerifier, FirstRun: p.Run, Revision: revision("", p.snap, lead.Sink().File, lead.Sink().Line)}
 		c.Title = cmp.Or(contract.LedgerText(c.Title), "A lead from outside")
 		c.RootCause = cmp.Or(contract.LedgerText(c.RootCause), c.Title)
 		if _, ok := p.snap.Line(c.Sink().File, c.Sink().Line); ok {

@@ -41,7 +41,7 @@ const (
 // Proposal asks for one unit for each of its attack classes.
 type Proposal struct {
 	Surface   string   `json:"surface" jsonschema:"path#name of the entry point or group of like entry points, such as shop/routes.go#GET /orders/{id}"`
-	Boundary  string   `json:"boundary" jsonschema:"path#name of the control that should hold, or a short phrase where there is none"`
+	Boundary  string   `json:"boundary" jsonschema:"path#name of the control that guards it; where there is none, a short phrase for the one that should"`
 	Classes   []string `json:"attack_classes" jsonschema:"class names from the menu; each makes one unit"`
 	Files     []string `json:"files" jsonschema:"the files that a hunter must read, the surface's own first"`
 	Reach     Reach    `json:"reach" jsonschema:"the least trusted party that the code really lets get there"`
