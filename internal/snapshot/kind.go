@@ -25,8 +25,8 @@ const (
 	hugeBytes = 512 << 10
 	// Structured files past this size are data sets rather than configuration that someone wrote.
 	bigDataBytes = 128 << 10
-	// Hand-written scripts average under 100 bytes a line.
-	minifiedLineBytes = 500
+	// Hand-written scripts average under 100 bytes a line. Some minifiers wrap at 500.
+	minifiedLineBytes = 250
 	minifiedBytes     = 8 << 10
 )
 
@@ -126,7 +126,7 @@ func isDataSet(dirs []string, ext, text string) bool {
 func isMinified(base, text string) bool {
 	average := len(text) / max(countLines(text), 1)
 	if strings.Contains(base, ".min.") {
-		return average > minifiedLineBytes/4
+		return average > minifiedLineBytes/2
 	}
 	return len(text) > minifiedBytes && average > minifiedLineBytes
 }
