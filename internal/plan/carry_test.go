@@ -245,9 +245,9 @@ func TestStandardAfterQuick(t *testing.T) {
 
 func TestLeadsReopen(t *testing.T) {
 	tr := tree{"b/cart.py": function("cart", lead), "c/tool.py": function("tool", "run() # SIM:tooling"), "a/orders.py": function("order", flaw)}
-	answer := func(revision string) func(*Input) {
+	answer := func(drift string) func(*Input) {
 		return func(in *Input) {
-			in.Triage = map[string]Triage{in.Prior.Claims[1].Fingerprint: {ID: "t1", Kind: TriageAnswer, Reason: "It is public.", Revision: revision}}
+			in.Triage = map[string]Triage{in.Prior.Claims[1].Fingerprint: {ID: "t1", Kind: TriageAnswer, Reason: "It is public.", Revision: in.Prior.Claims[1].Revision + drift}}
 		}
 	}
 	for name, c := range map[string]struct {
@@ -257,8 +257,8 @@ func TestLeadsReopen(t *testing.T) {
 		"a month":          {later(30), nil},
 		"age":              {later(91), []string{"b/cart.py", "c/tool.py"}},
 		"a capability":     {func(in *Input) { in.Capabilities = []string{"python"} }, []string{"c/tool.py"}},
-		"an answer":        {answer("run-1"), []string{"b/cart.py"}},
-		"an answer lapsed": {answer("run-0"), nil},
+		"an answer":        {answer(""), []string{"b/cart.py"}},
+		"an answer lapsed": {answer("older"), nil},
 	} {
 		r, _ := standard(t, tr)
 		verified := tree{}
