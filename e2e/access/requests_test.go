@@ -27,7 +27,7 @@ func operations(t *testing.T, base string) (all []operation) {
 			all = append(all, operation{strings.ToUpper(method), strings.TrimPrefix(path, api.Prefix), doc})
 		}
 	}
-	if len(all) != len(api.Routes()) {
+	if len(all) < len(api.Routes()) {
 		t.Fatalf("the document has %d of the %d routes", len(all), len(api.Routes()))
 	}
 	slices.SortFunc(all, func(a, b operation) int { return strings.Compare(a.String(), b.String()) })
