@@ -37,6 +37,8 @@ var submissions = sync.OnceValue(func() []submission {
 		newSubmission(task.Checker, "submit_review", func(r *task.Result, v *task.Review) { r.Review = v }),
 		newSubmission(task.Baseline, "submit_flaws", func(r *task.Result, v *task.Flaws) { r.Flaws = v }),
 		newSubmission(task.Ask, "submit_answer", func(r *task.Result, v *task.Reply) { r.Reply = v }),
+		newSubmission(task.Searcher, "submit_searches", func(r *task.Result, v *task.Searches) { r.Searches = v }),
+		newSubmission(task.Grouper, "submit_groups", func(r *task.Result, v *task.Grouping) { r.Grouping = v }),
 		newSubmission(task.Fixer, "submit_fix", func(r *task.Result, v *task.Repair) { r.Repair = v }),
 		newSubmission(task.Reviewer, "submit_appraisal", func(r *task.Result, v *task.Appraisal) { r.Appraisal = v }),
 	}

@@ -38,6 +38,10 @@ func Check(spec *Spec, snap *snapshot.Snapshot, result *Result) []string {
 		return checked(c, result.Flaws, c.flaws)
 	case Ask:
 		return checked(c, result.Reply, c.reply)
+	case Searcher:
+		return checked(c, result.Searches, c.searches)
+	case Grouper:
+		return checked(c, result.Grouping, c.grouping)
 	case Fixer:
 		return checked(c, result.Repair, c.repair)
 	case Reviewer:

@@ -23,6 +23,8 @@ type Result struct {
 	Review   *Review   `json:"review,omitempty"`
 	Flaws    *Flaws    `json:"flaws,omitempty"`
 	Reply    *Reply    `json:"reply,omitempty"`
+	Searches *Searches `json:"searches,omitempty"`
+	Grouping *Grouping `json:"grouping,omitempty"`
 
 	// Trials are the worker's receipts for the checks that code made of Repair.
 	Repair    *Repair        `json:"repair,omitempty"`

@@ -105,6 +105,8 @@ type Assignment struct {
 	Question string `json:"question,omitempty"`
 	// Flaw is what a fixer mends, and what its reviewer holds the patch against.
 	Flaw *Flaw `json:"flaw,omitempty"`
+	// Lookalikes are the lists that a grouper judges.
+	Lookalikes [][]Lookalike `json:"lookalikes,omitempty"`
 }
 
 // Unit is one question put to a hunter.

@@ -4,7 +4,7 @@
 // It reports one candidate for each source line with a marker, and decides it as the marker says:
 // SIM:confirmed, SIM:needs_validation or SIM:rejected. SIM:unless=PATH is a lead only while that
 // file lacks SIM:guard. A finding is high unless its line says, for example, severity=low. A hunter
-// refuses if one of its files holds SIM:refuse.
+// refuses if one of its files holds SIM:refuse. A grouper joins the findings whose code holds SIM:copy.
 package brain
 
 import (
@@ -82,6 +82,10 @@ func New(o Options) sim.Brain {
 			return v.baseline()
 		case task.Ask:
 			return v.ask()
+		case task.Searcher:
+			return v.search()
+		case task.Grouper:
+			return v.group()
 		case task.Fixer:
 			return v.fix()
 		case task.Reviewer:
