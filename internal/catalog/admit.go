@@ -144,7 +144,9 @@ type runFunds struct {
 
 func (s session) runFunds(id string) (runFunds, error) {
 	var run runFunds
-	err := s.get(&run, `SELECT state, repo, max_cost, spent, reserved, search_spent, search_reserved FROM runs WHERE id = ?`, id)
+	// A team that pays for work on another's repository does not learn from its bill which one that was.
+	err := s.get(&run, `SELECT state, CASE WHEN payer IN ('', team) THEN repo ELSE 'across-repositories' END AS repo,
+		max_cost, spent, reserved, search_spent, search_reserved FROM runs WHERE id = ?`, id)
 	return run, err
 }
 

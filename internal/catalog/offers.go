@@ -76,7 +76,7 @@ const ready = `state = 'waiting' AND absorbed = FALSE AND until <= ?`
 // ReadyRuns returns the ready runs, oldest first. There are none while the fleet is paused.
 func (c *Catalog) ReadyRuns(ctx context.Context) ([]ReadyRun, error) {
 	var runs []ReadyRun
-	err := c.read(ctx).list(&runs, `SELECT id, team, origin FROM runs WHERE state = 'running'
+	err := c.read(ctx).list(&runs, `SELECT id, COALESCE(NULLIF(payer, ''), team) AS team, origin FROM runs WHERE state = 'running'
 		AND (SELECT id FROM tasks WHERE run_id = runs.id AND `+ready+` LIMIT 1) IS NOT NULL
 		AND NOT EXISTS (SELECT 1 FROM holds WHERE account = '') ORDER BY seq`, now())
 	return runs, err

@@ -15,10 +15,11 @@ const (
 const Unfinished Halt = "incomplete"
 
 // noteOnRepo keeps a repository's row in step with a run that has just ended. A run of another
-// branch says nothing about it, nor does a person's that was refused.
+// branch says nothing about it, nor does a person's that was refused, or one that a named team paid
+// for in order to settle a few places.
 func (s session) noteOnRepo(id string) error {
 	run, err := s.run(id)
-	if err != nil || run.Kind != examiningKind || !run.Tracked && (run.Origin != FromSweep || run.Snapshot != "") {
+	if err != nil || run.Kind != examiningKind || run.Payer != "" || !run.Tracked && (run.Origin != FromSweep || run.Snapshot != "") {
 		return err
 	}
 	var repo Repo

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -61,6 +62,8 @@ type Run struct {
 	Team   string `json:"team,omitempty"`
 	Origin Origin `json:"origin"`
 	Sweep  string `json:"sweep,omitempty"`
+	// Payer, if set, is the team that is charged in place of Team, which is not told of it.
+	Payer string `json:"-"`
 	// Key is a hash of the request, by which a repeated command finds its interrupted run.
 	Key string `json:"key,omitempty" db:"request_key"`
 	// IdempotencyKey is unique across all teams when it is set.
@@ -98,11 +101,14 @@ type Run struct {
 	Ended   Time `json:"ended,omitzero"`
 }
 
+// charged is the team whose quota the run counts against.
+func (r Run) charged() string { return cmp.Or(r.Payer, r.Team) }
+
 // usageColumns scans the four token columns into a field named Usage.
 const usageColumns = `input AS "usage.input", cache_read AS "usage.cacheread",
 	cache_write AS "usage.cachewrite", output AS "usage.output"`
 
-const selectRuns = `SELECT id, kind, repo, repo_name, number, team, origin, sweep, request_key,
+const selectRuns = `SELECT id, kind, repo, repo_name, number, team, payer, origin, sweep, request_key,
 	idempotency_key, actor, profile, ref, commit_id, snapshot, tracked, state, reason, halt, partial,
 	max_cost, spent, reserved, uncached, ` + usageColumns + `, calls, request, progress, created,
 	updated, ended FROM runs`
@@ -153,13 +159,13 @@ func (s session) earlierRun(run Run) (Run, error) {
 
 func (s session) insertRun(r Run) error {
 	at := now()
-	return s.exec(`INSERT INTO runs (id, seq, kind, repo, repo_name, number, team, origin, sweep,
+	return s.exec(`INSERT INTO runs (id, seq, kind, repo, repo_name, number, team, payer, origin, sweep,
 			request_key, idempotency_key, actor, profile, ref, commit_id, snapshot, tracked, state,
 			max_cost, request, progress, created, updated)
 		VALUES (?, (SELECT COALESCE(MAX(seq), 0) + 1 FROM runs), ?, ?, ?,
 			(SELECT COALESCE(MAX(number), 0) + 1 FROM runs WHERE repo = ? AND kind = ?),
-			?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		r.ID, r.Kind, r.Repo, r.RepoName, r.Repo, r.Kind, r.Team, r.Origin, r.Sweep,
+			?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		r.ID, r.Kind, r.Repo, r.RepoName, r.Repo, r.Kind, r.Team, r.Payer, r.Origin, r.Sweep,
 		r.Key, r.IdempotencyKey, r.Actor, r.Profile, r.Ref, r.Commit, r.Snapshot, r.Tracked, Running,
 		r.MaxCost, opaque(r.Request), opaque(r.Progress), at, at)
 }
