@@ -50,7 +50,7 @@ func (d *Deps) Draft(ctx context.Context, run catalog.Run, request audit.Request
 	in := plan.Input{Snapshot: snap, Base: taken.Base, Settings: plan.Settings{Run: run.ID, Number: run.Number, Repo: request.Repository.ID,
 		RepoName: request.Repository.Name, Profile: request.Profile, Scope: request.Scope, Budget: request.Budget, PackBytes: request.PackBytes(),
 		Notes: request.Notes, Deepen: request.Deepen, Full: request.Full, RefreshPercent: request.RefreshPercent,
-		HunterModel: request.Models[task.Hunter].Model, Now: time.Now().UTC()}}
+		LeadsOnly: request.LeadsOnly, HunterModel: request.Models[task.Hunter].Model, Now: time.Now().UTC()}}
 	if request.Profile != contract.ProfileScan {
 		for _, group := range scan.Group(draft.Scan.Hits, snap) {
 			var members []contract.Hit
@@ -170,7 +170,11 @@ func (d *Deps) recall(ctx context.Context, in *plan.Input, request audit.Request
 		if err = cmp.Or(err, audit.CheckFormat("a delivery", delivery.Format)); err != nil {
 			return err
 		}
-		in.Received, in.Leads, in.Questions = append(in.Received, name), append(in.Leads, delivery.Leads...), append(in.Questions, delivery.Questions...)
+		in.Leads, in.Questions = append(in.Leads, delivery.Leads...), append(in.Questions, delivery.Questions...)
+		// The planner drops a question that is out of scope, so its delivery stays for a later run.
+		if len(request.Scope) == 0 || !slices.ContainsFunc(delivery.Questions, func(q plan.Question) bool { return !snapshot.MatchPath(request.Scope, q.Files[0]) }) {
+			in.Received = append(in.Received, name)
+		}
 	}
 	return err
 }

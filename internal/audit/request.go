@@ -72,6 +72,8 @@ type Request struct {
 	Full           bool     `json:"full,omitempty"`
 	RefreshPercent int      `json:"refresh_percent,omitempty"`
 	Notes          string   `json:"notes,omitempty"`
+	// LeadsOnly verifies the leads in scope, and surveys nothing.
+	LeadsOnly bool `json:"leads_only,omitempty"`
 	// Hits is the hash of the imported scanner results, which are stored beside the run.
 	Hits string `json:"hits,omitempty"`
 	// Input is the hash of what a run that is no audit was given, which is stored beside it too.

@@ -49,7 +49,9 @@ func Begin(ctx context.Context, in Input) (*State, error) {
 	p := newPlanner(s, in.Snapshot)
 	p.seedQuestions(in.Questions)
 	p.seedLeads(in.Leads)
-	p.seedHits(in.Hits)
+	if !s.LeadsOnly {
+		p.seedHits(in.Hits)
+	}
 	p.planWork()
 	return s, nil
 }

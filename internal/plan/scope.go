@@ -27,10 +27,12 @@ type scope struct {
 	// asked are the patterns that select no source file, and so ask for tests or vendored code.
 	asked []string
 	diff  *Diff
+	// leadsOnly leaves no file to hunt.
+	leadsOnly bool
 }
 
 func newScope(s *State, snap *snapshot.Snapshot) scope {
-	sc := scope{snap: snap, patterns: s.Scope, diff: s.Diff}
+	sc := scope{snap: snap, patterns: s.Scope, diff: s.Diff, leadsOnly: s.LeadsOnly}
 	for _, pattern := range s.Scope {
 		one := []string{pattern}
 		if !slices.ContainsFunc(snap.Files, func(f snapshot.File) bool {
@@ -55,7 +57,7 @@ func (sc scope) hasAny(paths []string) bool { return slices.ContainsFunc(paths, 
 
 func (sc scope) hunts(path string) bool {
 	file, ok := sc.snap.File(path)
-	if !ok || !sc.has(path) {
+	if !ok || sc.leadsOnly || !sc.has(path) {
 		return false
 	}
 	readable := file.Kind != snapshot.KindHuge && file.Kind != snapshot.KindMinified

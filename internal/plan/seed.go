@@ -137,6 +137,11 @@ type Question struct {
 
 func (p *planner) seedQuestions(questions []Question) {
 	for _, q := range questions {
+		if slices.ContainsFunc(q.Files, func(file string) bool { _, ok := p.snap.File(file); return !ok }) {
+			continue
+		}
+		// One narrow question must not stand in for the reconnaissance of a file.
+		p.Unsurveyed = append(p.Unsurveyed, only(q.Files, func(file string) bool { return !p.owned[file] })...)
 		for _, u := range p.propose([]task.Proposal{q.Proposal}, nil) {
 			u.Tier, u.Note = TierPriority, q.Note
 		}

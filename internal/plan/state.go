@@ -35,6 +35,8 @@ type Settings struct {
 	// Deepen hunts everything again, and keeps the records. Full also decides the records again.
 	Deepen bool `json:"deepen,omitempty"`
 	Full   bool `json:"full,omitempty"`
+	// LeadsOnly verifies the leads in scope, and neither surveys its files nor takes up scanner hits.
+	LeadsOnly bool `json:"leads_only,omitempty"`
 	// RefreshPercent is the share of the units that may be hunted again only because they are stale.
 	RefreshPercent int    `json:"refresh_percent,omitempty"`
 	HunterModel    string `json:"hunter_model"`
