@@ -140,7 +140,7 @@ var notHunted = map[snapshot.Kind]string{
 	snapshot.KindTest:     "test (readable, not hunted)",
 	snapshot.KindVendored: "vendored (readable, not hunted)",
 	snapshot.KindDoc:      "document (readable, not hunted)",
-	snapshot.KindData:     "data (readable, not hunted)",
+	snapshot.KindData:     "data or empty (readable, not hunted)",
 	snapshot.KindMinified: "minified (readable, not hunted)",
 	snapshot.KindHuge:     "source over 512 KiB (readable, not hunted)",
 }

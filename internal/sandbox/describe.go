@@ -51,7 +51,7 @@ func (h *Host) toolchains(ctx context.Context, repo string) ([]string, error) {
 func (h *Host) pythonPackages(ctx context.Context, repo string) []string {
 	names, _ := shared(ctx, h, h.versions, h.mountsKey(repo)+"python", func(ctx context.Context) ([]string, error) {
 		output, err := h.inquire(ctx, repo,
-			`python3 -c 'import importlib.metadata as m; print(*sorted({d.name.lower() for d in m.distributions()})[:150])' 2>/dev/null`)
+			`python3 -c 'import importlib.metadata as m; print(*sorted({d.name.lower()+"=="+d.version for d in m.distributions()})[:150])' 2>/dev/null`)
 		return strings.Fields(output), err
 	})
 	return names // without the list, agents can still look

@@ -60,7 +60,7 @@ func classify(name, text string) Kind {
 		return KindVendored
 	case scriptExts[ext] && isMinified(base, text):
 		return KindMinified
-	case lockfiles[base], strings.HasSuffix(base, ".postman_collection.json"):
+	case lockfiles[base], strings.HasSuffix(base, ".postman_collection.json"), strings.TrimSpace(text) == "":
 		return KindData
 	case isTest(dirs, base):
 		return KindTest

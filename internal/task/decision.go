@@ -23,7 +23,7 @@ func (c *checker) allegation(where string, a Allegation, advisories []string) {
 		c.fail("%s: cwe must be one id, such as CWE-89, and is %q", where, a.CWE)
 	}
 	if len(a.Trace) == 0 {
-		c.fail("%s: the trace needs at least the line where the flaw takes effect", where)
+		c.fail("%s: the trace needs at least the line that a fix would change", where)
 	}
 	c.citations(where+", trace", a.Trace)
 	c.advisories(where, a.Title+" "+a.RootCause, advisories)

@@ -95,7 +95,7 @@ type Allegation struct {
 	Title     string     `json:"title" jsonschema:"who can do what, in one line"`
 	RootCause string     `json:"root_cause" jsonschema:"the mistake, and why nothing on the path stops it"`
 	CWE       string     `json:"cwe" jsonschema:"the most specific that fits, such as CWE-89"`
-	Trace     []Citation `json:"trace" jsonschema:"from the entry point to the line where the flaw takes effect, which comes last; one step if they are the same"`
+	Trace     []Citation `json:"trace" jsonschema:"from the entry point to the line that a fix would change, which comes last; one step if they are the same"`
 }
 
 // Sink is the last step of the trace.
