@@ -1,7 +1,9 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/auditfleet/auditfleet/internal/access"
@@ -31,6 +33,23 @@ type Overview struct {
 	SpentBy map[string]model.USD `json:"spent_by_team"`
 }
 
+// GetPosture is the part of the overview that concerns findings.
+func (s *Service) GetPosture(ctx context.Context, who access.Principal, q OverviewQuery) (catalog.Posture, error) {
+	scope, err := s.findingScope(ctx, who, q.Repo, q.Team)
+	if err != nil {
+		return catalog.Posture{}, err
+	}
+	if q.Days < 0 || q.Days > maxTrendDays {
+		return catalog.Posture{}, fault.Invalid.New("a trend has from 1 to %d days", maxTrendDays)
+	}
+	return s.Catalog.Posture(ctx, scope, cmp.Or(q.Days, defaultTrendDays))
+}
+
+// TeamNames returns the names of the caller's teams, in the order of ListTeams.
+func (s *Service) TeamNames(who access.Principal) []string {
+	return slices.DeleteFunc(s.Config().TeamNames(), func(team string) bool { return !who.Sees(team, "") })
+}
+
 // GetOverview sums up the caller's findings, coverage and spend.
 func (s *Service) GetOverview(ctx context.Context, who access.Principal, q OverviewQuery) (Overview, error) {
 	o := Overview{SpentBy: map[string]model.USD{}}
@@ -38,16 +57,10 @@ func (s *Service) GetOverview(ctx context.Context, who access.Principal, q Overv
 	if err != nil {
 		return o, err
 	}
-	if q.Days == 0 {
-		q.Days = defaultTrendDays
-	}
-	if q.Days < 1 || q.Days > maxTrendDays {
-		return o, fault.Invalid.New("a trend has from 1 to %d days", maxTrendDays)
-	}
 	if err := s.EnsureRepos(ctx); err != nil {
 		return o, err
 	}
-	if o.Posture, err = s.Catalog.Posture(ctx, scope, q.Days); err != nil {
+	if o.Posture, err = s.GetPosture(ctx, who, q); err != nil {
 		return o, err
 	}
 	if o.Estate, err = s.Catalog.Estate(ctx, catalog.RepoFilter{ID: scope.Repo, Teams: scope.Teams}); err != nil {

@@ -39,7 +39,13 @@ func (s *site) findingList(name string, verdict contract.Verdict) view {
 }
 
 func (s *site) describeFilters(v visit, query fleet.FindingQuery, view *findingsView) (err error) {
-	if view.Overview, err = s.fleet.GetOverview(v.Context(), v.who, fleet.OverviewQuery{Team: query.Team, Repo: query.Repo, Days: 1}); err != nil {
+	scope := fleet.OverviewQuery{Team: query.Team, Repo: query.Repo, Days: 1}
+	if len(view.Items) == 0 && query.Text == "" { // an empty list says how much was never examined
+		view.Overview, err = s.fleet.GetOverview(v.Context(), v.who, scope)
+	} else {
+		view.Overview.Posture, err = s.fleet.GetPosture(v.Context(), v.who, scope)
+	}
+	if err != nil {
 		return err
 	}
 	for _, class := range slices.Sorted(maps.Keys(view.Overview.Classes)) {
@@ -60,8 +66,8 @@ func (s *site) describeFilters(v visit, query fleet.FindingQuery, view *findings
 			return err
 		}
 	}
-	view.Teams, err = s.teamOptions(v)
-	return err
+	view.Teams = s.teamOptions(v)
+	return nil
 }
 
 // findingMark says where a finding or lead stands.

@@ -42,7 +42,7 @@ func (s *site) overview(v visit) (page, error) {
 	worst, errWorst := s.fleet.ListFindings(ctx, v.who, fleet.FindingQuery{Team: team, Verdict: string(contract.Confirmed), Limit: glance})
 	runs, errRuns := s.fleet.ListRuns(ctx, v.who, fleet.RunQuery{Team: team, Limit: glance})
 	teams, errTeams := s.fleet.ListTeams(ctx, v.who, fleet.None{})
-	view.Worst, view.Runs, view.Teams, view.Quotas = worst.Items, runs.Items, optionsOfTeams(teams), tightest(teams, team)
+	view.Worst, view.Runs, view.Teams, view.Quotas = worst.Items, runs.Items, s.teamOptions(v), tightest(teams, team)
 	return page{Template: "overview", Title: "Overview", Section: "/", Live: calm, Data: view}, cmp.Or(errWorst, errRuns, errTeams)
 }
 

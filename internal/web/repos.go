@@ -61,8 +61,8 @@ func (s *site) repos(v visit) (page, error) {
 	if view.Rows, err = s.repoRows(v, list.Items...); err != nil {
 		return page{}, err
 	}
-	view.Teams, err = s.teamOptions(v)
-	return page{Template: "repos", Title: "Repositories", Section: "/repos", Data: view}, err
+	view.Teams = s.teamOptions(v)
+	return page{Template: "repos", Title: "Repositories", Section: "/repos", Data: view}, nil
 }
 
 type repoView struct {

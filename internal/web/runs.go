@@ -38,8 +38,7 @@ func (s *site) runs(v visit) (page, error) {
 		return page{}, err
 	}
 	runs, err := s.fleet.ListRuns(v.Context(), v.who, query)
-	teams, errTeams := s.teamOptions(v)
-	return page{Template: "runs", Title: "Runs", Section: "/runs", Live: cmp.Or(liveWhile(runs.Items...), calm), Data: runsView{runs, teams}}, cmp.Or(err, errTeams)
+	return page{Template: "runs", Title: "Runs", Section: "/runs", Live: cmp.Or(liveWhile(runs.Items...), calm), Data: runsView{runs, s.teamOptions(v)}}, err
 }
 
 type runView struct {

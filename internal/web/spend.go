@@ -35,8 +35,8 @@ func (s *site) spend(v visit) (page, error) {
 		month := thisMonth.AddDate(0, -back, 0)
 		view.Months = append(view.Months, option{Value: month.Format(catalog.MonthLayout), Label: month.Format("January 2006")})
 	}
-	view.Teams, err = s.teamOptions(v)
-	return page{Template: "spend", Title: "Spend", Section: "/spend", Data: view}, err
+	view.Teams = s.teamOptions(v)
+	return page{Template: "spend", Title: "Spend", Section: "/spend", Data: view}, nil
 }
 
 func spendChart(report fleet.OutlayReport) chart {

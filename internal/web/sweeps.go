@@ -97,8 +97,8 @@ func (s *site) sweep(v visit) (page, error) {
 	if view.List, err = s.fleet.ListSweepItems(v.Context(), v.who, query); err != nil {
 		return page{}, err
 	}
-	view.Teams, err = s.teamOptions(v)
-	return page{Template: "sweep", Title: "Sweep " + sweep.Name, Section: "/sweeps", Live: liveSweeps(sweep), Data: view}, err
+	view.Teams = s.teamOptions(v)
+	return page{Template: "sweep", Title: "Sweep " + sweep.Name, Section: "/sweeps", Live: liveSweeps(sweep), Data: view}, nil
 }
 
 func (s *site) startSweep(v visit) (next, notice string, err error) {

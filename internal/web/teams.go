@@ -22,13 +22,8 @@ func (s *site) teams(v visit) (page, error) {
 	return page{Template: "teams", Title: "Teams", Section: "/teams", Data: teamsView{teams, overview}}, cmp.Or(errTeams, err)
 }
 
-func (s *site) teamOptions(v visit) ([]option, error) {
-	teams, err := s.fleet.ListTeams(v.Context(), v.who, fleet.None{})
-	return optionsOfTeams(teams), err
-}
-
-func optionsOfTeams(teams fleet.Teams) []option {
-	return mapped(teams.Items, func(team fleet.Team) option { return option{Value: team.Name, Label: team.Name} })
+func (s *site) teamOptions(v visit) []option {
+	return mapped(s.fleet.TeamNames(v.who), func(team string) option { return option{Value: team, Label: team} })
 }
 
 func coverageSlices(team fleet.Team) []slice {
