@@ -25,9 +25,14 @@ func (a *app) showFindingCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		elsewhere, err := a.findingElsewhere(ctx, s, view.Finding.ID)
+		if err != nil {
+			return err
+		}
 		return show(a, view, func() {
 			a.findingFacts(view)
 			a.findingRecord(view)
+			elsewhere()
 			a.print("")
 			a.print("History")
 			for _, e := range view.History {

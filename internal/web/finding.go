@@ -23,6 +23,8 @@ type findingView struct {
 	// Proposed is the decision that awaits a second person, and Standing are those in force.
 	Proposed *catalog.Triage
 	Standing []catalog.Triage
+
+	Elsewhere elsewhere
 }
 
 type agentLink struct{ Name, Link string }
@@ -87,6 +89,9 @@ func (s *site) finding(v visit) (page, error) {
 		case catalog.TriageStanding:
 			view.Standing = append(view.Standing, t)
 		}
+	}
+	if view.Elsewhere, err = s.elsewhereOf(v, found.Finding); err != nil {
+		return page{}, err
 	}
 	section := "/findings"
 	if found.Record.Verdict == contract.NeedsValidation {

@@ -57,6 +57,7 @@ func (s *site) routes() {
 		"/repos": s.repos, "/repos/{id}": s.repo,
 		"/runs": s.runs, "/runs/new": s.startForm, "/runs/{id}": s.run, "/runs/{id}/source": s.source, "/runs/{id}/agents/{agent}": s.transcript,
 		"/sweeps": s.sweeps, "/sweeps/{id}": s.sweep,
+		"/dependents": s.dependents, "/groups": s.groups, "/variants/{id}": s.variants,
 	} {
 		s.mux.Handle("GET "+path, s.show(v))
 	}
@@ -64,6 +65,7 @@ func (s *site) routes() {
 		"/findings/triage": s.triage, "/findings/approve": s.approve, "/findings/{id}/assign": s.assign,
 		"/runs": s.start, "/runs/{id}/pause": s.pause, "/runs/{id}/resume": s.resume, "/runs/{id}/cancel": s.cancel,
 		"/sweeps": s.startSweep, "/sweeps/{id}/{verb}": s.steerSweep,
+		"/findings/{id}/trace": s.traceFinding, "/findings/{id}/variants": s.startVariants, "/groups/review": s.reviewGroups,
 		"/holds/lift": s.liftHold, "/fleet/pause": s.pauseFleet, "/fleet/resume": s.resumeFleet,
 	} {
 		s.mux.Handle("POST "+path, s.act(a))
