@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/auditfleet/auditfleet/internal/contract"
 	"github.com/auditfleet/auditfleet/internal/task"
 )
 
@@ -29,6 +30,7 @@ func (p *planner) allege(a task.Allegation, source string) *Claim {
 		if c.CWE == a.CWE {
 			c = p.survivor(c)
 			c.Dormant = false
+			p.promote(c, a, source)
 			return c
 		}
 	}
@@ -47,6 +49,19 @@ func (p *planner) allege(a task.Allegation, source string) *Claim {
 		p.compare(c)
 	}
 	return c
+}
+
+// promote lets an agent's allegation speak for a claim that only a scanner stood behind. If a
+// verifier had turned the bare hit down, it never saw this trace, so another looks.
+func (p *planner) promote(c *Claim, a task.Allegation, source string) {
+	if !c.mereHit() || source == sourceScanner {
+		return
+	}
+	c.Source, c.Context = source, only(c.Context, func(line string) bool { return line != unhunted })
+	if c.Judge == "" && (c.Decision == nil || c.is(contract.Rejected)) {
+		c.retry()
+		p.restate(c, a)
+	}
 }
 
 // returning finds the lost or fixed claim that an allegation continues: one on the same line of

@@ -19,7 +19,7 @@ func (s *State) judging() bool { return slices.ContainsFunc(s.Claims, (*Claim).w
 
 // planJudges starts mergers, verifiers and checkers while hunting goes on. They wait for the end
 // of the wave only where that matters: to batch candidates, to keep fingerprint order under a
-// budget, and to let a hunter find a flaw that has moved.
+// budget, and to let a hunter find a flaw that has moved or that a scanner only points at.
 func (p *planner) planJudges(stalled bool) {
 	if p.Stage == Surveying && !stalled {
 		return
@@ -34,8 +34,8 @@ func (p *planner) planJudges(stalled bool) {
 			p.check(c)
 		}
 	}
-	if batching := p.quick() || p.Budget > 0; !batching || p.busy(task.Merger) == 0 {
-		p.planVerifiers(only(p.needing(NeedsVerifier), func(c *Claim) bool { return hunted || !c.Lost }))
+	if batching, merged := p.quick() || p.Budget > 0, p.busy(task.Merger) == 0; !batching || merged {
+		p.planVerifiers(only(p.needing(NeedsVerifier), func(c *Claim) bool { return (hunted || !c.Lost) && (hunted && merged || !c.mereHit()) }))
 	}
 	if hunted && p.free() < 1 && p.busy(task.Merger, task.Verifier, task.Checker) == 0 {
 		p.abandon()
@@ -109,9 +109,7 @@ func (p *planner) merge(c, into *Claim) {
 	if c == into {
 		return
 	}
-	if into.mereHit() && !c.mereHit() {
-		into.Source = c.Source // it may no longer be dropped as a scanner's word alone
-	}
+	p.promote(into, c.Allegation, c.Source)
 	c.Needs, c.SameAs = Duplicate, into.Fingerprint
 	into.Hits, into.Advisories = task.Union(into.Hits, c.Hits), task.Union(into.Advisories, c.Advisories)
 	into.Class = cmp.Or(into.Class, c.Class)

@@ -12,6 +12,7 @@ import (
 
 const (
 	sourceScanner = "scanner"
+	unhunted      = "No hunter has looked at this: a scanner's rule matched. Decide for the worst of these matches, and correct the title, root cause and trace to say what is really wrong."
 	// hitBudgetPercent of an agent budget is the most that scanner hits may take.
 	hitBudgetPercent = 20
 	maxQuote         = 120
@@ -77,7 +78,7 @@ func (p *planner) seedHits(groups [][]contract.Hit) {
 // attach makes a claim answer for a group of hits, and shows its verifier the first of them.
 func (c *Claim) attach(group []contract.Hit) {
 	if c.Source == sourceScanner {
-		c.Context = []string{"No hunter has looked at this: a scanner's rule matched. Decide for the worst of these matches, and correct the title, root cause and trace to say what is really wrong."}
+		c.Context = []string{unhunted}
 	}
 	var matches []string
 	for _, h := range group {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/auditfleet/auditfleet/internal/contract"
@@ -19,6 +20,10 @@ func TestHitsAreCandidatesLikeAnyOther(t *testing.T) {
 	expect(t, "records", got.records(), []string{"a/orders.py:3 confirmed", "b/cart.py:2 rejected"})
 	expect(t, "statuses", []string{got.Hits[0].Status, got.Hits[1].Status, got.Hits[2].Status}, []string{"confirmed", "rejected", "unverified"})
 	expect(t, "outcome", got.outcome(), "complete")
+	for _, spec := range got.specs(task.Verifier) {
+		claim := spec.Assignment.Claims[0]
+		expect(t, "only the scanner's words for "+claim.Sink().File, slices.Contains(claim.Context, unhunted), claim.Sink().File == "b/cart.py")
+	}
 }
 
 func TestManyHitsStayBounded(t *testing.T) {
