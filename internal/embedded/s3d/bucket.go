@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"sync"
 	"syscall"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -41,11 +42,16 @@ type bucket struct {
 	path    string
 	writers chan struct{}
 	synced  *lru.Cache[string, struct{}] // folders whose own path is known to be on disk
+
+	exporting sync.Mutex
+	// writing is shared by writes, and guards instant, which is set during an export.
+	writing sync.RWMutex
+	instant *instant
 }
 
 func openBucket(path string) (*bucket, error) {
 	drafts := filepath.Join(path, posix.MetaTmpDir)
-	if err := os.RemoveAll(drafts); err != nil {
+	if err := errors.Join(os.RemoveAll(drafts), os.RemoveAll(filepath.Join(filepath.Dir(path), keptDir))); err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(drafts, 0o700); err != nil {
@@ -88,6 +94,7 @@ func (b *bucket) GetObjectLockConfiguration(context.Context, string) ([]byte, er
 func (b *bucket) PutObject(ctx context.Context, in s3response.PutObjectInput) (s3response.PutObjectOutput, error) {
 	b.writers <- struct{}{}
 	defer func() { <-b.writers }()
+	defer b.change(*in.Key)()
 	in.Bucket = &b.path
 	out, err := b.files.PutObjectWithPostFunc(ctx, in, func(draft *os.File) error {
 		info, err := draft.Stat()
@@ -141,6 +148,7 @@ func (b *bucket) HeadObject(ctx context.Context, in *s3.HeadObjectInput) (*s3.He
 }
 
 func (b *bucket) DeleteObject(ctx context.Context, in *s3.DeleteObjectInput) (*s3.DeleteObjectOutput, error) {
+	defer b.change(*in.Key)()
 	in.Bucket = &b.path
 	out, err := b.files.DeleteObject(ctx, in)
 	for dir := filepath.Dir(filepath.Join(b.path, *in.Key)); len(dir) > len(b.path); dir = filepath.Dir(dir) {

@@ -59,7 +59,7 @@ func start(dir string) (*Server, error) {
 		socket: filepath.Join(dir, "s3.sock"),
 		served: make(chan error, 1),
 	}
-	if s.bucket, err = openBucket(filepath.Join(dir, bucketName)); err != nil {
+	if s.bucket, err = openBucket(BucketDir(dir)); err != nil {
 		return nil, err
 	}
 	if err := unixsock.With(s.socket, s.serve); err != nil {
