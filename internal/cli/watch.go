@@ -38,6 +38,11 @@ func (a *app) watch(ctx context.Context, s *session, run fleet.Run) (fleet.Run, 
 		if display.update(run); run.State.Ended() {
 			return run, nil
 		}
+		if s.node != nil {
+			if err := s.node.Dir.CheckRoom(); err != nil {
+				return run, err
+			}
+		}
 		select {
 		case <-ctx.Done():
 			return run, ctx.Err()

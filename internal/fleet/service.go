@@ -5,6 +5,7 @@ package fleet
 import (
 	"context"
 	"errors"
+	"io"
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/client"
@@ -26,6 +27,8 @@ type Service struct {
 	Serving bool
 	// OwnWorker is set when the only worker is in this process, and so shares its environment.
 	OwnWorker bool
+	// WriteBackup is set when the catalog and the object store are both embedded.
+	WriteBackup func(context.Context, io.Writer) error
 }
 
 // None is the input or output of an operation that has none.

@@ -56,7 +56,10 @@ func (n *Node) openStores(ctx context.Context) error {
 			return nil
 		})
 	}
-	return group.Wait()
+	if err := group.Wait(); err != nil {
+		return cmp.Or(fault.Invalid.Wrap(n.Dir.CheckRoom()), err)
+	}
+	return nil
 }
 
 func (n *Node) openCatalog(ctx context.Context, onClose func(func())) error {
@@ -80,6 +83,9 @@ func (n *Node) openObjects(ctx context.Context, onClose func(func())) (err error
 		}
 		onClose(server.Close)
 		settings = server.Config()
+		if n.sole() {
+			n.Service.WriteBackup = n.backups(server)
+		}
 	}
 	if n.Service.Store, err = blob.Open(ctx, settings); err != nil {
 		return err

@@ -40,6 +40,7 @@ func (n *Node) ServeFleet(ctx context.Context) error {
 	n.every("watching quotas and runs", 10*time.Second, s.WatchFleet)
 	n.every("sending notifications", time.Second, s.DeliverNotices)
 	n.every("refreshing advisories", time.Second, n.following("checking advisories", advisoryCheck, s.RefreshAdvisories))
+	n.every("checking the disk", time.Minute, func(context.Context) error { return n.Dir.CheckRoom() })
 	n.every("retention", time.Hour, n.prune)
 	listed, done := context.WithTimeout(ctx, firstListing)
 	defer done()

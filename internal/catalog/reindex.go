@@ -1,0 +1,53 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+// Lacks reports whether the catalog has missed the end of this run. It fails with ErrState if the
+// run cannot be entered, because another has its place in the repository's history.
+func (c *Catalog) Lacks(ctx context.Context, ended Run) (bool, error) {
+	known, err := c.Run(ctx, ended.ID)
+	if !errors.Is(err, ErrNotFound) {
+		// A run that was resumed has changed since it ended.
+		return err == nil && known.Updated.Before(ended.Ended.Time), err
+	}
+	var later int
+	err = c.read(ctx).get(&later, `SELECT COUNT(*) FROM runs WHERE repo = ? AND kind = ? AND number >= ?`, ended.Repo, ended.Kind, ended.Number)
+	if err == nil && later > 0 {
+		err = fmt.Errorf("%w: the catalog already has a later run of %s", ErrState, ended.RepoName)
+	}
+	return err == nil, err
+}
+
+// RestoreRun enters a run as it ended. Its spend counts against no quota.
+func (c *Catalog) RestoreRun(ctx context.Context, r Run) error {
+	return c.tx(ctx, func(s session) error {
+		_, err := s.run(r.ID)
+		if errors.Is(err, ErrNotFound) {
+			if err = s.insertRun(r); err == nil {
+				err = s.exec(`UPDATE runs SET number = ?, created = ? WHERE id = ?`, r.Number, r.Created, r.ID)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		if r.Halt != HaltCancelled {
+			r.Halt = "" // its tasks are not restored, so it cannot be resumed
+		}
+		err = s.updateRun(r.ID, `ref = ?, commit_id = ?, snapshot = ?, tracked = ?, state = ?, reason = ?, halt = ?, partial = ?, spent = ?,
+				uncached = ?, input = ?, cache_read = ?, cache_write = ?, output = ?, calls = ?, progress = ?, ended = ?`,
+			r.Ref, r.Commit, r.Snapshot, r.Tracked, r.State, r.Reason, r.Halt, r.Partial, r.Spent,
+			r.Uncached, r.Usage.Input, r.Usage.CacheRead, r.Usage.CacheWrite, r.Usage.Output, r.Calls, opaque(r.Progress), r.Ended)
+		if err == nil {
+			err = s.noteOnRepo(r.ID)
+		}
+		if err != nil {
+			return err
+		}
+		s.changed(Change{Run: r.ID})
+		return s.halt(match("run_id = ?", r.ID), HaltCancelled, "the run has ended")
+	})
+}
