@@ -25,7 +25,9 @@ import (
 
 type settings struct {
 	configFile, name string
+	healthListen     string
 	slots            int
+	requireSandbox   bool
 	logLevel         slog.LevelVar
 }
 
@@ -41,6 +43,8 @@ func Main(args []string) int {
 	flags.StringVar(&s.configFile, "config", os.Getenv("AUDITFLEET_CONFIG"), "the configuration `file`; AUDITFLEET_ variables are enough without one")
 	flags.StringVar(&s.name, "name", os.Getenv("AUDITFLEET_WORKER_NAME"), "a name that no other live worker has (default: host and process id)")
 	flags.IntVar(&s.slots, "slots", 0, "how many agents to run at once (default: worker.slots)")
+	flags.StringVar(&s.healthListen, "health-listen", "", "serve /healthz and /readyz at this `HOST:PORT`")
+	flags.BoolVar(&s.requireSandbox, "require-sandbox", false, "exit if there is no sandbox, rather than work without one")
 	flags.TextVar(&s.logLevel, "log-level", &s.logLevel, "debug, info, warn or error")
 	cmd.SetArgs(args)
 	if err := cmd.Execute(); err != nil {
@@ -71,8 +75,17 @@ func (s *settings) run(ctx context.Context) error {
 	defer conn.Close()
 	host := sandbox.New(ctx, cfg.Sandbox)
 	defer host.Close()
-	if status := host.Status(); !status.Ready {
+	if status := host.Status(); !status.Ready && s.requireSandbox {
+		return fmt.Errorf("there is no sandbox, and --require-sandbox is set: %s. %s", status.Missing, status.Remedy)
+	} else if !status.Ready {
 		logger.Warn("no sandbox: this worker runs no target code, and confirms nothing", "missing", status.Missing, "remedy", status.Remedy)
+	}
+	if s.healthListen != "" {
+		stop, err := serveProbes(s.healthListen, conn)
+		if err != nil {
+			return err
+		}
+		defer stop()
 	}
 	hostname, _ := os.Hostname() // the process id alone will do
 	name, slots := cmp.Or(s.name, fmt.Sprintf("%s-%d", hostname, os.Getpid())), cmp.Or(s.slots, cfg.Worker.Slots)
