@@ -56,11 +56,11 @@ func (b *Bed) Cluster() *Cluster {
 }
 
 // NATS starts a nats-server with JetStream, and points later processes at it. They then need S3
-// too, and a Worker.
-func (b *Bed) NATS() *Server { return b.nats().Await() }
+// too, and a Worker. Flags, if any, set up its sign-in in place of NATSToken.
+func (b *Bed) NATS(flags ...string) *Server { return b.nats(flags...).Await() }
 
 // S3 starts SeaweedFS with an empty Bucket, and points later processes at it.
-func (b *Bed) S3() *Server { return b.s3().Await() }
+func (b *Bed) S3(flags ...string) *Server { return b.s3(flags...).Await() }
 
 // Temporal starts Temporal's development server, and points later processes at it. Each setting is
 // a KEY=VALUE of its dynamic configuration.
@@ -133,8 +133,11 @@ func port(address string) string { return address[strings.LastIndexByte(address,
 // natsServer is built from the module version that the coordinator embeds.
 var natsServer = sync.OnceValues(func() (string, error) { return build("github.com/nats-io/nats-server/v2") })
 
-func (b *Bed) nats() *Server {
+func (b *Bed) nats(flags ...string) *Server {
 	b.T.Helper()
+	if len(flags) == 0 {
+		flags = []string{"--auth", NATSToken}
+	}
 	dir, err := natsServer()
 	if err != nil {
 		b.T.Fatal(err)
@@ -142,7 +145,8 @@ func (b *Bed) nats() *Server {
 	s := b.server(filepath.Join(dir, "nats-server"))
 	monitor := FreeAddress(b.T)
 	s.args = []string{"--addr", "127.0.0.1", "--port", port(s.Address), "--http_port", port(monitor),
-		"--jetstream", "--store_dir", s.Dir, "--auth", NATSToken}
+		"--jetstream", "--store_dir", s.Dir}
+	s.args = append(s.args, flags...)
 	s.ready = func() bool { return healthy("http://" + monitor + "/healthz") }
 	b.Env = append(b.Env, "AUDITFLEET_NATS_URL=nats://"+s.Address, "AUDITFLEET_NATS_TOKEN_ENV=NATS_TOKEN", "NATS_TOKEN="+NATSToken)
 	return s.Start()
@@ -157,12 +161,13 @@ func healthy(url string) bool {
 	return response.StatusCode == http.StatusOK
 }
 
-func (b *Bed) s3() *Server {
+func (b *Bed) s3(flags ...string) *Server {
 	b.T.Helper()
 	s := b.server("weed")
 	s.args = []string{"server", "-dir=" + s.Dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
 		"-master.raftHashicorp", "-master.electionTimeout=500ms", "-master.volumeSizeLimitMB=1024", "-volume.max=100", "-volume.minFreeSpace=0",
 		"-s3", "-s3.port=" + port(s.Address), "-s3.port.iceberg=0", "-s3.iam=false"}
+	s.args = append(s.args, flags...)
 	for _, flag := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"} {
 		s.args = append(s.args, "-"+flag+"="+port(FreeAddress(b.T)))
 	}
