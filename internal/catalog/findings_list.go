@@ -56,8 +56,8 @@ func (f FindingFilter) where() where {
 	w := f.FindingScope.where().is("class", f.Class).is("assignee", f.Assignee)
 	if low, high := f.weights(); low > 0 || high < severityWeight(contract.Critical) {
 		column := "weight"
-		if f.Order != WorstFirst {
-			column = "weight + 0" // keeps SQLite on the index of the order
+		if f.Order != WorstFirst || f.Pending {
+			column = "weight + 0" // keeps SQLite on the index of the order, or of those that are pending
 		}
 		w = w.and(column+" BETWEEN ? AND ?", low, high)
 	}
