@@ -2,17 +2,18 @@ package catalog
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/auditfleet/auditfleet/internal/contract"
 )
 
-// The tables open_findings and finding_days are the sums of these queries' rows. Whatever changes a
+// The tables open_findings, due_findings and finding_days are the sums of these queries' rows. Whatever changes a
 // finding or an event takes its rows out of the sums before, and puts them in after. Each query
 // ends in a WHERE, for one more condition.
 const (
 	microsPerDay = "86400000000"
-	openRows     = `SELECT team, class, weight, 1 AS n FROM findings WHERE state || '' = 'open' AND `
+	openRows     = `SELECT team, class, weight, due, 1 AS n FROM findings WHERE state || '' = 'open' AND `
 	fixRows      = `SELECT fixed / ` + microsPerDay + ` AS day, team, weight, 0 AS growth, 1 AS fixes, (fixed - opened) / 1000000 AS took
 		FROM findings WHERE state || '' = 'fixed' AND `
 	riseRows = `SELECT happened / ` + microsPerDay + ` AS day, team, weight, 1 AS growth, 0 AS fixes, 0 AS took FROM finding_events WHERE state = 'open' AND `
@@ -36,6 +37,12 @@ func (s session) tallyFindings(sign, column, value string) error {
 	err := s.exec(`INSERT INTO open_findings AS t (team, class, weight, n)
 		SELECT team, class, weight, `+sign+`SUM(n) FROM (`+openRows+column+` = ?) AS r WHERE TRUE GROUP BY team, class, weight
 		ON CONFLICT (weight, class, team) DO UPDATE SET n = t.n + excluded.n`, value)
+	if err != nil {
+		return err
+	}
+	err = s.exec(`INSERT INTO due_findings AS t (day, team, n)
+		SELECT due / `+microsPerDay+`, team, `+sign+`SUM(n) FROM (`+openRows+column+` = ?) AS r WHERE due > 0 GROUP BY 1, 2
+		ON CONFLICT (day, team) DO UPDATE SET n = t.n + excluded.n`, value)
 	if err != nil {
 		return err
 	}
@@ -108,16 +115,31 @@ func (c *Catalog) Posture(ctx context.Context, scope FindingScope, days int) (Po
 	if err := s.postureTrend(scope, open, &p); err != nil {
 		return p, err
 	}
-	w := scope.where()
-	overdue, pending := w.and("state = 'open' AND due > 0 AND due <= ?", now()), w.and("pending")
-	if scope.Repo != "" {
-		overdue = w.and("state || '' = 'open' AND due + 0 BETWEEN 1 AND ?", now())
-	}
-	if err := s.get(&p.Overdue, `SELECT COUNT(*) FROM findings`+overdue.String(), overdue.args...); err != nil {
+	if p.Overdue, err = s.overdue(scope); err != nil {
 		return p, err
 	}
+	pending := scope.where().and("pending")
 	return p, s.get(&p.Pending, `SELECT COUNT(*) FROM findings`+pending.String(), pending.args...)
 }
+
+// overdue takes the days that are over from the totals, and counts today's one by one.
+func (s session) overdue(scope FindingScope) (n int, err error) {
+	at := now()
+	if scope.Repo != "" {
+		w := scope.where().and("state || '' = 'open' AND due + 0 BETWEEN 1 AND ?", at)
+		err = s.get(&n, `SELECT COUNT(*) FROM findings`+w.String(), w.args...)
+		return n, err
+	}
+	midnight, _ := Day.Bounds(at.Time)
+	before := scope.where().and("day < ?", dayNumber(midnight))
+	// SQLite seeks by the first lower bound. The second lets it use the partial index.
+	today := scope.where().and("state = 'open' AND due >= ? AND due <= ? AND due > 0", Time{midnight}, at)
+	err = s.get(&n, `SELECT (SELECT `+sums("n")+` FROM due_findings`+before.String()+`) + (SELECT COUNT(*) FROM findings`+today.String()+`)`,
+		slices.Concat(before.args, today.args)...)
+	return n, err
+}
+
+func dayNumber(t time.Time) int { return int(t.Unix() / (24 * 60 * 60)) }
 
 // postureNow also returns how many are open, by weight.
 func (s session) postureNow(scope FindingScope, p *Posture) (map[int]int, error) {
@@ -144,7 +166,7 @@ func (s session) postureNow(scope FindingScope, p *Posture) (map[int]int, error)
 
 // postureTrend works back from what is open now.
 func (s session) postureTrend(scope FindingScope, open map[int]int, p *Posture) error {
-	first := int(time.Now().Unix()/(24*60*60)) - len(p.Trend) + 1
+	first := dayNumber(time.Now()) - len(p.Trend) + 1
 	from, w := "finding_days", oneOf(match("day >= ?", first), "team", scope.Teams)
 	if repo := scope.Repo; repo != "" {
 		from = `(` + fixRows + `repo = ? UNION ALL ` + riseRows + `repo = ? UNION ALL ` + fallRows + `repo = ?) AS r`

@@ -17,7 +17,9 @@ func TestPostureFollowsFindings(t *testing.T) {
 	catalogtest.Each(t, func(t *testing.T, c *catalog.Catalog) {
 		const day = 24 * time.Hour
 		ctx, start := t.Context(), time.Now()
-		due := func(s contract.Severity) time.Duration { return time.Duration(min(s.Rank(), 1)) * 49 * time.Hour }
+		due := func(s contract.Severity) time.Duration {
+			return []time.Duration{0, 0, 49 * time.Hour, 2 * day, day, 0}[s.Rank()]
+		}
 		index := func(repo string, daysAgo int, fixed []contract.Claim, records ...catalog.Finding) {
 			at := catalog.Time{Time: start.Add(-time.Duration(daysAgo) * day)}
 			run := catalog.Run{ID: fmt.Sprint(repo, daysAgo), Repo: repo, RepoName: repo, Team: "pay", Number: 9 - daysAgo, Tracked: true, Created: at, Ended: at}
@@ -48,11 +50,12 @@ func TestPostureFollowsFindings(t *testing.T) {
 		index("a", 3, nil, high, low, lead)
 		index("a", 1, []contract.Claim{{Fingerprint: "low"}}, high, lead)
 		index("b", 2, nil, low)
+		index("b", 2, nil, catalog.Finding{Fingerprint: "just due", Verdict: contract.Confirmed, OriginalSeverity: contract.Medium})
 		dismissal := catalog.Triage{Finding: catalog.FindingID("b", "low"), Kind: catalog.FalsePositive, Reason: "test data"}
 		if _, err := c.Decide(ctx, []catalog.Triage{dismissal}, due); err != nil {
 			t.Fatal(err)
 		}
-		all, onlyA := summary{[]int{0, 2, 3, 2, 1}, 1, 1, 1, 1, 1, 2 * day}, summary{[]int{0, 2, 2, 1, 1}, 1, 1, 1, 1, 1, 2 * day}
+		all, onlyA := summary{[]int{0, 2, 4, 3, 2}, 1, 1, 2, 1, 1, 2 * day}, summary{[]int{0, 2, 2, 1, 1}, 1, 1, 1, 1, 1, 2 * day}
 		expect(catalog.FindingScope{}, all)
 		expect(catalog.FindingScope{Repo: "a"}, onlyA)
 		expect(catalog.FindingScope{Teams: []string{}}, summary{Trend: make([]int, 5)})
@@ -62,7 +65,7 @@ func TestPostureFollowsFindings(t *testing.T) {
 		}
 		expect(catalog.FindingScope{}, all)
 		expect(catalog.FindingScope{Teams: []string{"web"}}, onlyA)
-		expect(catalog.FindingScope{Teams: []string{"pay"}}, summary{Trend: []int{0, 0, 1, 1, 0}})
+		expect(catalog.FindingScope{Teams: []string{"pay"}}, summary{Trend: []int{0, 0, 2, 2, 1}, Overdue: 1})
 		expect(catalog.FindingScope{Repo: "a", Teams: []string{"pay"}}, summary{Trend: make([]int, 5)})
 	})
 }

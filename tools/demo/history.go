@@ -109,7 +109,10 @@ func (d *demo) age(ctx context.Context) error {
 		return err
 	}
 	defer db.Close()
-	script := fmt.Sprintf("BEGIN IMMEDIATE; UPDATE finding_days SET day = -day; UPDATE finding_days SET day = -day - %d;", daysApart)
+	script := "BEGIN IMMEDIATE;"
+	for _, table := range []string{"finding_days", "due_findings"} { // in two steps, since the day is in the key
+		script += fmt.Sprintf("UPDATE %s SET day = -day; UPDATE %[1]s SET day = -day - %d;", table, daysApart)
+	}
 	for table, columns := range map[string][]string{
 		"findings": {"first_seen", "opened", "last_seen", "fixed", "due"}, "finding_events": {"happened"}, "runs": {"created", "ended"},
 		"tasks": {"since"}, "repos": {"last_audited", "failed"}, "sweeps": {"created", "deadline", "ended"},

@@ -21,6 +21,7 @@ INSERT INTO finding_events (seq, repo, team, finding, kind, was, was_weight, sta
 SELECT seq, repo, team, id, 'new', '', 0, state, weight, verdict, severity, priority, '', run_id, '', opened FROM findings WHERE seq > 1000;
 INSERT OR REPLACE INTO finding_repos (repo, repo_name, team, named, number) SELECT id, name, team, 0, 4 FROM r;
 INSERT INTO open_findings (team, class, weight, n) SELECT team, class, weight, COUNT(*) FROM findings WHERE state = 'open' AND seq > 1000 GROUP BY 1, 2, 3;
+INSERT OR REPLACE INTO due_findings (day, team, n) SELECT due / 86400000000, team, COUNT(*) FROM findings WHERE state = 'open' AND due > 0 GROUP BY 1, 2;
 INSERT OR REPLACE INTO finding_days (day, team, weight, growth, fixes, took)
 SELECT opened / day, team, weight, SUM(state = 'open'), SUM(state = 'fixed'), 86400 * SUM(state = 'fixed') FROM f GROUP BY 1, 2, 3;
 

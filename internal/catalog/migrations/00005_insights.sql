@@ -37,7 +37,7 @@ CREATE TABLE audit_costs (
 CREATE INDEX audit_costs_by_repo ON audit_costs (repo, kind, ended);
 CREATE INDEX audit_costs_by_time ON audit_costs (carried, ended, team, saved);
 
--- These two sum findings and finding_events by team. Their days count from 1970.
+-- The next three sum findings and finding_events by team. Their days count from 1970.
 CREATE TABLE open_findings (
     team   TEXT NOT NULL,
     class  TEXT NOT NULL,
@@ -55,5 +55,12 @@ CREATE TABLE finding_days (
     fixes  BIGINT NOT NULL,
     took   BIGINT NOT NULL,
     PRIMARY KEY (day, weight, team)
+);
+
+CREATE TABLE due_findings (
+    day  BIGINT NOT NULL,
+    team TEXT NOT NULL,
+    n    BIGINT NOT NULL,
+    PRIMARY KEY (day, team)
 );
 CREATE INDEX findings_by_repo_state ON findings (repo, state, weight);
