@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/auditfleet/auditfleet/e2e/testbed"
 	"github.com/auditfleet/auditfleet/internal/catalog"
 	"github.com/auditfleet/auditfleet/internal/contract"
 	"github.com/auditfleet/auditfleet/internal/fleet"
@@ -53,13 +52,6 @@ func TestAGatewayThatDefeatsCachingIsNamedEarly(t *testing.T) {
 	}
 }
 
-// tightVerifiers gives verifiers a small output cap, so that what a call reserves is near what it costs.
-func (r *rig) tightVerifiers() {
-	r.Write(r.Dir, map[string]string{"fleet.yaml": fmt.Sprintf("worker: {slots: 256}\nmodels:\n  default: {model: %s}\n  verifier: {model: %[1]s, base_url: %q, max_output_tokens: 1024}\n",
-		testbed.Messages, r.SimURL)})
-	r.Env = append(r.Env, "AUDITFLEET_CONFIG="+r.Path("fleet.yaml"))
-}
-
 func TestACapThatWasHitCanBeRaised(t *testing.T) {
 	t.Parallel()
 	const limit = 1.0
@@ -84,7 +76,8 @@ func TestTheCapHoldsWith200AgentsAndAKill(t *testing.T) {
 	t.Parallel()
 	const agents, limit = 200, 14.0 // without a cap, the verifiers' turns alone would cost several times as much
 	r := newRig(t, marked(agents, "SIM:rejected"), sim.Options{NoCache: true, Brain: longVerifiers(20)})
-	r.tightVerifiers()
+	r.configureVerifier(fmt.Sprintf("base_url: %q, max_output_tokens: 1024", r.SimURL)) // so that a call reserves about what it costs
+	r.Env = append(r.Env, "AUDITFLEET_WORKER_SLOTS=256")
 	g := r.hold(task.Verifier, 1)
 	command := r.audit("--max-cost", fmt.Sprint(limit))
 	p := r.Start(command...)

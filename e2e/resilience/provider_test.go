@@ -1,6 +1,9 @@
 package resilience
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -126,5 +129,21 @@ func TestARefusalCostsOnlyItsOwnTask(t *testing.T) {
 		if got, decided := verdicts(run)[fingerprint]; decided != (want != contract.NeedsValidation) || decided && got != want {
 			t.Errorf("%s is %q, and %q when undisturbed", fingerprint, got, want)
 		}
+	}
+}
+
+func TestARejectedRequestIsANamedGap(t *testing.T) {
+	t.Parallel()
+	gateway := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, `{"type": "error", "error": {"type": "invalid_request_error", "message": "tools are not allowed here"}}`, http.StatusBadRequest)
+	}))
+	defer gateway.Close()
+	r := newRig(t, service, sim.Options{})
+	r.configureVerifier(fmt.Sprintf("base_url: %q", gateway.URL))
+	r.Run(r.audit()...).Expect(3)
+	run := r.Folder(r.out)
+	checkGap(t, run, "tools are not allowed here")
+	if len(run.Findings) > 0 || len(run.Details.Undecided) != 3 {
+		t.Errorf("%d records and %d undecided candidates, want 0 and 3", len(run.Findings), len(run.Details.Undecided))
 	}
 }

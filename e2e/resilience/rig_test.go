@@ -119,6 +119,12 @@ func (r *rig) audit(flags ...string) []string {
 	return slices.Concat([]string{"audit", r.repo, "--out", r.out}, r.Model(testbed.Messages), flags)
 }
 
+// configureVerifier gives verifiers and checkers a model with these settings.
+func (r *rig) configureVerifier(settings string) {
+	r.Write(r.Dir, map[string]string{"fleet.yaml": fmt.Sprintf("models:\n  default: {model: %s}\n  verifier: {model: %[1]s, %s}\n", testbed.Messages, settings)})
+	r.Env = append(r.Env, "AUDITFLEET_CONFIG="+r.Path("fleet.yaml"))
+}
+
 // midway starts an audit of service, and returns while its three verifiers make their first calls.
 func (r *rig) midway() (*testbed.Process, *gate) {
 	r.T.Helper()
