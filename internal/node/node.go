@@ -155,6 +155,9 @@ func (n *Node) startWorker(ctx context.Context) error {
 	}
 	host := sandbox.New(ctx, settings)
 	n.OnClose(func() { _ = host.Close() }) // it only removes caches
+	if status := host.Status(); !status.Ready && n.Mode == Serve {
+		n.Logger.Warn("no sandbox: the embedded worker confirms nothing", "missing", status.Missing, "remedy", status.Remedy)
+	}
 	drain := n.Config.Worker.Drain
 	if n.Mode != Serve {
 		drain = interruptDrain
