@@ -37,7 +37,7 @@ func (d *Deps) Reindex(ctx context.Context, stop func(run string) error) (out Re
 		return out, err
 	}
 	for _, run := range runs {
-		lacks, err := d.Catalog.Lacks(ctx, run)
+		lacks, err := d.missedEnd(ctx, run)
 		if lacks {
 			err = d.restoreRun(ctx, run, stop)
 		}
@@ -83,6 +83,24 @@ func (d *Deps) storedRuns(ctx context.Context, out *Reindexed) ([]catalog.Run, e
 	return runs, err
 }
 
+// missedEnd reports whether the catalog knows nothing of this ending. An open run whose plan is
+// there has been resumed since, or can still get there by itself.
+func (d *Deps) missedEnd(ctx context.Context, ended catalog.Run) (bool, error) {
+	known, err := d.Catalog.Run(ctx, ended.ID)
+	switch {
+	case errors.Is(err, catalog.ErrNotFound):
+		err = d.Catalog.CheckRunFits(ctx, ended)
+		return err == nil, err
+	case err != nil:
+		return false, err
+	case known.State.Ended():
+		return known.Ended.UnixMicro() < ended.Ended.UnixMicro(), nil
+	case known.Kind == audit.Kind && audit.ProgressOf(known).Checkpoint == "":
+		return true, nil
+	}
+	return d.planIsGone(ctx, known)
+}
+
 // restoreRun writes the run's row after its findings, so that a repeat makes up for an interruption.
 func (d *Deps) restoreRun(ctx context.Context, run catalog.Run, stop func(string) error) error {
 	if known, err := d.Catalog.Run(ctx, run.ID); err == nil && !known.State.Ended() {
@@ -92,6 +110,11 @@ func (d *Deps) restoreRun(ctx context.Context, run catalog.Run, stop func(string
 	}
 	if run.Kind != audit.Kind {
 		return d.Catalog.RestoreRun(ctx, run)
+	}
+	if planned, err := d.Store.Exists(ctx, audit.ProgressOf(run).Checkpoint); err != nil {
+		return err
+	} else if !planned {
+		run.Progress = nil // it was resumed later, so the next audit cannot build on it
 	}
 	p, err := d.republished(ctx, run)
 	if err != nil {

@@ -6,20 +6,15 @@ import (
 	"fmt"
 )
 
-// Lacks reports whether the catalog has missed the end of this run. It fails with ErrState if the
-// run cannot be entered, because another has its place in the repository's history.
-func (c *Catalog) Lacks(ctx context.Context, ended Run) (bool, error) {
-	known, err := c.Run(ctx, ended.ID)
-	if !errors.Is(err, ErrNotFound) {
-		// A run that was resumed has changed since it ended.
-		return err == nil && known.Updated.Before(ended.Ended.Time), err
-	}
+// CheckRunFits fails with ErrState if a run that the catalog lacks cannot be entered, because
+// another has its place in the repository's history.
+func (c *Catalog) CheckRunFits(ctx context.Context, r Run) error {
 	var later int
-	err = c.read(ctx).get(&later, `SELECT COUNT(*) FROM runs WHERE repo = ? AND kind = ? AND number >= ?`, ended.Repo, ended.Kind, ended.Number)
+	err := c.read(ctx).get(&later, `SELECT COUNT(*) FROM runs WHERE repo = ? AND kind = ? AND number >= ?`, r.Repo, r.Kind, r.Number)
 	if err == nil && later > 0 {
-		err = fmt.Errorf("%w: the catalog already has a later run of %s", ErrState, ended.RepoName)
+		err = fmt.Errorf("%w: the catalog already has a later run of %s", ErrState, r.RepoName)
 	}
-	return err == nil, err
+	return err
 }
 
 // RestoreRun enters a run as it ended. Its spend counts against no quota.
