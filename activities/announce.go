@@ -33,7 +33,7 @@ func (d *Deps) announce(ctx context.Context, p Published) error {
 	case catalog.HaltCancelled:
 		return nil
 	case catalog.HaltQuota:
-		return d.announceSpentQuota(ctx, p.Run.Team)
+		return d.announceSpentQuota(ctx, p.Run.Charged())
 	}
 	return d.announceRun(ctx, p.Run, notify.RunIncomplete)
 }

@@ -31,7 +31,7 @@ const (
 )
 
 // GroupingRepo is what such a run belongs to. It is no team's, because its agents see several teams' code.
-var GroupingRepo = audit.Repository{ID: "across-repositories", Name: "groups of findings"}
+var GroupingRepo = audit.Repository{ID: catalog.AcrossRepos, Name: "groups of findings"}
 
 // Shortlist is what a grouper is to judge: lists with one finding of each shape.
 type Shortlist struct {

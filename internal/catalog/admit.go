@@ -90,6 +90,8 @@ func (s session) reserve(r Reservation, task taskRow, run runFunds, quotas []Quo
 			return Verdict{}, s.refuse(task, limit.halt, fmt.Sprintf(
 				"%s has no known price, so %s cannot be kept: give the model's prices in the configuration, or remove the limit",
 				task.Model, limit.name))
+		case limit.spent+limit.need > limit.most && run.Sponsored && limit.budget == teamBudget(call.Team):
+			return Verdict{}, s.refuse(task, limit.halt, "the team that pays for this run has too little quota left")
 		case limit.spent+limit.need > limit.most:
 			return Verdict{}, s.refuse(task, limit.halt, limit.exceeded())
 		case limit.spent+limit.reserved+limit.need > limit.most && wait == "":
@@ -140,13 +142,20 @@ type runFunds struct {
 	Reserved       int64
 	SearchSpent    int64 `db:"search_spent"`
 	SearchReserved int64 `db:"search_reserved"`
+	// Sponsored says that another team pays. Its bill does not name the repository, nor the run its quota.
+	Sponsored bool
 }
+
+// AcrossRepos stands for the repository in the spend of work that is not on one of the paying team's own.
+const AcrossRepos = "across-repositories"
 
 func (s session) runFunds(id string) (runFunds, error) {
 	var run runFunds
-	// A team that pays for work on another's repository does not learn from its bill which one that was.
-	err := s.get(&run, `SELECT state, CASE WHEN payer IN ('', team) THEN repo ELSE 'across-repositories' END AS repo,
-		max_cost, spent, reserved, search_spent, search_reserved FROM runs WHERE id = ?`, id)
+	err := s.get(&run, `SELECT state, repo, payer NOT IN ('', team) AS sponsored, max_cost, spent, reserved, search_spent, search_reserved
+		FROM runs WHERE id = ?`, id)
+	if run.Sponsored {
+		run.Repo = AcrossRepos
+	}
 	return run, err
 }
 

@@ -189,7 +189,7 @@ func (u QuotaUse) shares(origin Origin) []share {
 func (s session) countRun(run Run, quotas []Quota) error {
 	at := time.Now()
 	for _, quota := range quotas {
-		if quota.Runs == 0 || !quota.covers(run.charged()) {
+		if quota.Runs == 0 || !quota.covers(run.Charged()) {
 			continue
 		}
 		use, err := s.quotaUse(quota, at)
@@ -202,7 +202,7 @@ func (s session) countRun(run Run, quotas []Quota) error {
 			}
 		}
 	}
-	return s.addUse(run.charged(), run.Origin, at, Use{Runs: 1})
+	return s.addUse(run.Charged(), run.Origin, at, Use{Runs: 1})
 }
 
 func dollars(n int64) string { return model.USD(n).String() }

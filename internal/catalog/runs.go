@@ -101,8 +101,8 @@ type Run struct {
 	Ended   Time `json:"ended,omitzero"`
 }
 
-// charged is the team whose quota the run counts against.
-func (r Run) charged() string { return cmp.Or(r.Payer, r.Team) }
+// Charged is the team whose quota the run counts against.
+func (r Run) Charged() string { return cmp.Or(r.Payer, r.Team) }
 
 // usageColumns scans the four token columns into a field named Usage.
 const usageColumns = `input AS "usage.input", cache_read AS "usage.cacheread",

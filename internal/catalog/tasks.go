@@ -112,7 +112,7 @@ func (s session) insertTask(run Run, t Task) error {
 	return s.exec(`INSERT INTO tasks (run_id, id, team, origin, role, endpoint_id, account, model,
 			rank, verification, wants_sandbox, state, since)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'waiting', ?) ON CONFLICT DO NOTHING`,
-		run.ID, t.ID, run.charged(), run.Origin, t.Role, endpoint, t.Endpoint.Account(), t.Endpoint.Model,
+		run.ID, t.ID, run.Charged(), run.Origin, t.Role, endpoint, t.Endpoint.Account(), t.Endpoint.Model,
 		t.Rank, t.Verification, t.WantsSandbox, now())
 }
 
