@@ -14,6 +14,7 @@ import (
 	"github.com/auditfleet/auditfleet/internal/fault"
 	"github.com/auditfleet/auditfleet/internal/forge"
 	"github.com/auditfleet/auditfleet/internal/graph"
+	"github.com/auditfleet/auditfleet/internal/scan"
 	"github.com/auditfleet/auditfleet/internal/scan/deps"
 	"github.com/auditfleet/auditfleet/internal/snapshot"
 )
@@ -34,13 +35,15 @@ func (d *Deps) indexPackages(ctx context.Context, p Published) error {
 	if err != nil {
 		return err
 	}
-	own, inventory := p.ownPackages(assigned.Path), ""
-	if p.Groundwork.Scan.Inventory.Packages != nil {
-		inventory = audit.Digest(own)
-	}
+	// The run's own inventory keeps to its scope and its scanner domains, so it may lack manifests.
+	own, whole := scan.Inventory(ctx, p.Snapshot, func(file string) bool {
+		dir := path.Dir(file) // a workspace has its lockfile above its parts
+		return graph.Within(assigned.Path, file) || deps.IsLockfile(file) && (dir == "." || graph.Within(dir, assigned.Path))
+	})
 	if usual {
-		packages := append(packageRows(own.Packages, false), packageRows(own.Provides, true)...)
-		if err := d.Catalog.IndexPackages(ctx, p.Run, assigned.Path, inventory, packages); err != nil {
+		read := catalog.Inventory{Folder: assigned.Path, Digest: audit.Digest(own), Whole: whole,
+			Packages: append(packageRows(own.Packages, false), packageRows(own.Provides, true)...)}
+		if err := d.Catalog.IndexPackages(ctx, p.Run, read); err != nil {
 			return err
 		}
 	}
@@ -69,20 +72,6 @@ func (d *Deps) usualSource(ctx context.Context, request audit.Request) (assigned
 	}
 	configured := slices.Concat(assigned.Settings.Exclude, d.Config().SettingsFor(request.Repository.RuleName()).Exclude)
 	return assigned, !slices.ContainsFunc(request.Exclude, func(pattern string) bool { return !slices.Contains(configured, pattern) }), err
-}
-
-// ownPackages is the inventory of a folder, with the lockfiles above it. A vendored or test manifest publishes nothing.
-func (p Published) ownPackages(folder string) deps.Inventory {
-	all := p.Groundwork.Scan.Inventory
-	return deps.Inventory{
-		Packages: slices.DeleteFunc(slices.Clone(all.Packages), func(pkg deps.Package) bool {
-			dir := path.Dir(pkg.File)
-			return !graph.Within(folder, pkg.File) && dir != "." && !graph.Within(dir, folder)
-		}),
-		Provides: slices.DeleteFunc(slices.Clone(all.Provides), func(pkg deps.Package) bool {
-			file, _ := p.Snapshot.File(pkg.File)
-			return !graph.Within(folder, pkg.File) || file.Kind == snapshot.KindVendored || file.Kind == snapshot.KindTest
-		})}
 }
 
 func packageRows(packages []deps.Package, publishes bool) []catalog.Package {

@@ -47,21 +47,29 @@ type Indexed struct {
 const indexedRepos = `(SELECT g.repo, COALESCE(c.name, r.repo_name) AS repo_name, COALESCE(c.team, r.team) AS team, r.snapshot, g.folder
 	FROM graph_repos g JOIN runs r ON r.id = g.run_id LEFT JOIN repos c ON c.id = g.repo WHERE COALESCE(c.absent, 0) = 0)`
 
-// IndexPackages makes a tracked run its repository's newest, unless a later one is. Inventory is a
-// hash of the packages. If it is empty, the run read none, and those on record stay.
-func (c *Catalog) IndexPackages(ctx context.Context, run Run, folder, inventory string, packages []Package) error {
+// Inventory is what a run read of its repository's packages.
+type Inventory struct {
+	Folder   string
+	Packages []Package
+	// Digest is a hash of Packages, and Whole says that every manifest and lockfile could be read.
+	Digest string
+	Whole  bool
+}
+
+// IndexPackages makes a tracked run its repository's newest, unless a later one is.
+func (c *Catalog) IndexPackages(ctx context.Context, run Run, in Inventory) error {
 	return c.tx(ctx, func(s session) error {
-		n, err := s.count(`INSERT INTO graph_repos (repo, run_id, number, folder, inventory) VALUES (?, ?, ?, ?, '')
-			ON CONFLICT (repo) DO UPDATE SET run_id = excluded.run_id, number = excluded.number, folder = excluded.folder
-			WHERE graph_repos.number <= excluded.number`, run.Repo, run.ID, run.Number, folder)
-		if err != nil || n == 0 || inventory == "" {
-			return err
-		}
-		n, err = s.count(`UPDATE graph_repos SET inventory = ? WHERE repo = ? AND inventory <> ?`, inventory, run.Repo, inventory)
+		n, err := s.count(`INSERT INTO graph_repos (repo, run_id, number, folder, whole, inventory) VALUES (?, ?, ?, ?, ?, '')
+			ON CONFLICT (repo) DO UPDATE SET run_id = excluded.run_id, number = excluded.number, folder = excluded.folder, whole = excluded.whole
+			WHERE graph_repos.number <= excluded.number`, run.Repo, run.ID, run.Number, in.Folder, in.Whole)
 		if err != nil || n == 0 {
 			return err
 		}
-		return s.replacePackages(run.Repo, packages)
+		n, err = s.count(`UPDATE graph_repos SET inventory = ? WHERE repo = ? AND inventory <> ?`, in.Digest, run.Repo, in.Digest)
+		if err != nil || n == 0 {
+			return err
+		}
+		return s.replacePackages(run.Repo, in.Packages)
 	})
 }
 
@@ -90,9 +98,9 @@ func (c *Catalog) IndexedRepos(ctx context.Context, scope FindingScope) ([]Index
 	return repos, err
 }
 
-// Uninventoried counts the teams' listed repositories whose packages have never been read.
+// Uninventoried counts the teams' listed repositories whose packages have not been read in full.
 func (c *Catalog) Uninventoried(ctx context.Context, teams []string) (n int, err error) {
-	w := oneOf(match(`absent = 0 AND NOT EXISTS (SELECT 1 FROM graph_repos WHERE repo = repos.id AND inventory <> '')`), "team", teams)
+	w := oneOf(match(`absent = 0 AND NOT EXISTS (SELECT 1 FROM graph_repos WHERE repo = repos.id AND whole)`), "team", teams)
 	err = c.read(ctx).get(&n, `SELECT COUNT(*) FROM repos`+w.String(), w.args...)
 	return n, err
 }

@@ -62,7 +62,7 @@ func (a *app) dependentsTable(page fleet.Dependents) {
 
 func (a *app) sayUnread(n int) {
 	if n > 0 {
-		a.say("Repositories whose packages have never been read, and which may be missing here: %d. A scan reads them.", n)
+		a.say("Repositories whose packages have not been read in full, and which may be missing here: %d. A scan reads them, or says why it cannot.", n)
 	}
 }
 

@@ -54,7 +54,7 @@ type Consumers struct {
 	Items []Consumer `json:"items"`
 	// OwnTeamsOnly says that other teams' repositories, if any use the package, are not listed.
 	OwnTeamsOnly bool `json:"own_teams_only,omitempty"`
-	// Unread counts the caller's repositories whose packages have never been read.
+	// Unread counts the caller's repositories whose packages have not been read in full.
 	Unread int `json:"unread"`
 }
 

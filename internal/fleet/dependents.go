@@ -36,7 +36,7 @@ type Dependent struct {
 // Dependents is part of a list of uses.
 type Dependents struct {
 	Page[Dependent]
-	// Unread counts the caller's repositories whose packages have never been read, and which may use it too.
+	// Unread counts the caller's repositories whose packages have not been read in full, and which may use it too.
 	Unread int `json:"unread"`
 }
 

@@ -57,6 +57,19 @@ func (s *scanner) dependencies(ctx context.Context) deps.Inventory {
 	return inventory
 }
 
+// unparsed begins the gap of a file that could not be read.
+const unparsed = "does not parse: "
+
+// Inventory reads only the packages, from the files in scope. Whole is false if one of those files
+// does not parse, or is not in the snapshot for any reason but the operator's choice.
+func Inventory(ctx context.Context, snap *snapshot.Snapshot, inScope func(path string) bool) (inventory deps.Inventory, whole bool) {
+	inventory, gaps := (&scanner{snap: snap, Options: Options{InScope: inScope}}).inventory(ctx)
+	return inventory, !slices.ContainsFunc(gaps, func(g contract.Omission) bool { return strings.HasPrefix(g.Reason, unparsed) }) &&
+		!slices.ContainsFunc(snap.Omitted, func(o snapshot.Omission) bool {
+			return o.Reason != snapshot.ReasonExcluded && deps.Reads(o.Path) && inScope(o.Path)
+		})
+}
+
 // inventory reads every lockfile and manifest but those inside vendored code, which describe how
 // somebody else builds it.
 func (s *scanner) inventory(ctx context.Context) (deps.Inventory, []contract.Omission) {
@@ -78,7 +91,7 @@ func (s *scanner) inventory(ctx context.Context) (deps.Inventory, []contract.Omi
 			all.Provides = append(all.Provides, r.Provides...)
 		}
 		if errs[i] != nil {
-			gaps = append(gaps, gap(files[i].Path, "does not parse: "+errs[i].Error()))
+			gaps = append(gaps, gap(files[i].Path, unparsed+errs[i].Error()))
 		} else if r.Unresolved != "" {
 			gaps = append(gaps, gap(files[i].Path, r.Unresolved))
 		}

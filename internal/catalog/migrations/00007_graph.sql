@@ -4,12 +4,13 @@
 -- The team whose quota a run is charged to, if one was named.
 ALTER TABLE runs ADD COLUMN payer TEXT NOT NULL DEFAULT '';
 
--- Each repository's newest tracked run. inventory is a hash of its packages, or empty if none were ever read.
+-- Each repository's newest tracked run. inventory is a hash of its packages, and whole says that all were read.
 CREATE TABLE graph_repos (
     repo      TEXT PRIMARY KEY,
     run_id    TEXT NOT NULL,
     number    BIGINT NOT NULL,
     folder    TEXT NOT NULL,
+    whole     BOOLEAN NOT NULL,
     inventory TEXT NOT NULL
 );
 
