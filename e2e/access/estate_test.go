@@ -24,8 +24,8 @@ const (
 
 // holdings are the real ids of what one team has.
 type holdings struct {
-	team, repo, repoID, file                                          string
-	run, openRun, question, fix, baseline, agent, finding, print, job string
+	team, repo, repoID, file                                                string
+	run, openRun, question, fix, baseline, hunt, agent, finding, print, job string
 }
 
 // estate is a fleet of two teams, each with runs of every kind and findings.
@@ -41,8 +41,13 @@ func newEstate(t *testing.T) *estate {
 	flawed := func(word string) string {
 		return "def handle(q):\n    # " + word + "source\n    " + word + "title(q) # SIM:confirmed\n    other(q) # SIM:needs_validation\n"
 	}
-	f := b.Serve(fleetOf(b, b.Repo(watchedRepo, map[string]string{watchedFile: flawed(canary)}), watchedTeam,
-		b.Repo("shop", map[string]string{"shop.py": flawed("shop")}), "blue") + "sweeps:\n  weekly: {profile: quick}\n")
+	// Each uses the other's package and has a copy of one lead, so that there is something to leak across them.
+	source := func(file, word, publishes, uses string) map[string]string {
+		return map[string]string{file: flawed(word), "copy.py": "def copied(q):\n    shared(q) # SIM:needs_validation\n",
+			"package.json": `{"name": "` + publishes + `", "dependencies": {"` + uses + `": "1.0.0"}}`}
+	}
+	f := b.Serve(fleetOf(b, b.Repo(watchedRepo, source(watchedFile, canary, "common", "base")), watchedTeam,
+		b.Repo("shop", source("shop.py", "shop", "base", "common")), "blue") + "sweeps:\n  weekly: {profile: quick}\n")
 	e := &estate{bed: b, admin: caller{t, f, f.AdminToken},
 		watched: holdings{team: watchedTeam, repo: watchedRepo, file: watchedFile}, own: holdings{team: "blue", repo: "shop", file: "shop.py"}}
 	e.sweep = e.admin.post("/sweeps", object{"name": "weekly"}).get("id").String()
@@ -71,7 +76,8 @@ func (e *estate) fill(h *holdings) {
 	h.question = admin.post("/questions", object{"repo": h.repo, "question": "Is " + h.file + " safe?"}).get("id").String()
 	h.fix = admin.post("/findings/"+h.finding+"/fix", nil).get("id").String()
 	h.baseline = admin.post("/baselines", object{"repo": h.repo}).get("id").String()
-	for _, id := range []string{h.question, h.fix, h.baseline} {
+	h.hunt = admin.post("/findings/"+h.finding+"/variants", object{"team": h.team}).get("id").String()
+	for _, id := range []string{h.question, h.fix, h.baseline, h.hunt} {
 		admin.await(id)
 	}
 	admin.post("/findings/"+h.finding+"/assign", object{"assignee": h.team + "-lead"})
@@ -81,7 +87,7 @@ func (e *estate) fill(h *holdings) {
 
 // secrets are the texts that must not reach another team.
 func (h holdings) secrets() []string {
-	return []string{canary, h.repoID, h.run, h.openRun, h.question, h.fix, h.baseline, h.finding, h.job}
+	return []string{canary, h.repoID, h.run, h.openRun, h.question, h.fix, h.baseline, h.hunt, h.finding, h.job}
 }
 
 // state is all that a request could have changed, as an administrator sees it.

@@ -60,7 +60,7 @@ func (o operation) inputs() (all []input) {
 
 // settings are the optional inputs that name nothing which belongs to a team.
 var settings = strings.Fields(`from to month kind state verdict severity priority class sort coverage outcome model role person expires
-	ref diff source_ref profile scope exclude domains fail_on idempotency_key successor reason ticket`)
+	ref diff source_ref profile scope exclude domains fail_on idempotency_key successor reason ticket below ecosystem`)
 
 // values returns what a team would put in an input, and nil for one that this test does not know.
 func (e *estate) values(h holdings, o operation, name string) []any {
@@ -77,6 +77,7 @@ func (e *estate) values(h holdings, o operation, name string) []any {
 		"findings": {h.finding, h.print}, "agent": {h.agent}, "sweep": {e.sweep}, "file": {h.file}, "line": {3},
 		"q": {h.file}, "search": {h.repo}, "owner": {h.team}, "assignee": {h.team + "-lead"}, "after": {h.run, h.finding, h.repo},
 		"name": {"weekly"}, "account": {"anthropic"}, "lockfile": {strings.Repeat("ab", 32)}, "question": {"Is it safe?"}, "agree": {true},
+		"/variants": {h.hunt}, "finding": {h.finding, h.print}, "repos": {h.repoID, h.repo}, "package": {"base", "common"},
 		"kind": {"false_positive"}, "reason": {"It is so."},
 		"claims": {object{"title": "A claim", "verdict": "confirmed", "trace": []object{{"file": h.file, "line": 3}}}},
 	}[name]
