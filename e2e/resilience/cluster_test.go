@@ -18,7 +18,9 @@ import (
 func TestAnAuditOnExternalServersOutlivesADrainedWorker(t *testing.T) {
 	t.Parallel()
 	var keys sync.Map
-	r := newRig(t, service, sim.Options{OnRequest: func(r *http.Request, _ []byte) { keys.Store(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), true) }})
+	r := newRig(t, service, sim.Options{OnRequest: func(r *http.Request, _ []byte) {
+		keys.Store(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), true)
+	}})
 	r.NATS()
 	r.S3()
 	r.Temporal()

@@ -65,7 +65,9 @@ func run(w workload, only string, contenders []contender) error {
 func report(t trial, w workload, contenders []contender) error {
 	columns := make([][]figure, len(contenders))
 	for i, c := range contenders {
-		if err := within(func(h *harness) { columns[i] = t.measure(&lab{harness: h, workload: w, contender: c, workers: t.workers}) }); err != nil {
+		if err := within(func(h *harness) {
+			columns[i] = t.measure(&lab{harness: h, workload: w, contender: c, workers: t.workers})
+		}); err != nil {
 			return fmt.Errorf("%s: %w", c.name(), err)
 		}
 		columns[i] = append(columns[i], figure{"Load average afterwards", load()})
