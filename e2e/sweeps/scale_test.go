@@ -3,6 +3,8 @@ package sweeps_test
 import (
 	"flag"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"regexp"
 	"strconv"
@@ -22,8 +24,10 @@ var fullRPM = flag.Int64("rpm", 600, "the provider's requests a minute, at full 
 const fullBurst = 10 * time.Second
 
 // addOrganisation lists so many teams of so many repositories. In every fifth team one repository has
-// no file, one has no commit, and one is on a host that does not answer.
+// no file, one has no commit, and one is on a host that is down.
 func (r *rig) addOrganisation(teams, each int) (yaml string, broken int) {
+	down := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
+	r.t.Cleanup(down.Close)
 	yaml = "teams:\n"
 	for i := range teams {
 		team, n := fmt.Sprintf("team%02d", i), each
@@ -32,7 +36,7 @@ func (r *rig) addOrganisation(teams, each int) (yaml string, broken int) {
 			r.Repo(team+"-empty", nil)
 			r.add(team+"-empty", team)
 			r.Git(r.Dir, "init", "--quiet", r.add(team+"-unborn", team))
-			r.list = append(r.list, fmt.Sprintf("%s-lost,http://%s/%[1]s.git,%[1]s", team, testbed.FreeAddress(r.t)))
+			r.list = append(r.list, fmt.Sprintf("%s-lost,%s/%[1]s.git,%[1]s", team, down.URL))
 			n, broken = n-3, broken+1
 		}
 		r.addRepos(team, n)
