@@ -64,6 +64,7 @@ func TestOnlyHitsOfAVariantSearchCostAnything(t *testing.T) {
 	platform := o.Token("pat", "--team", "platform")
 	holds(t, "a member's view", o.CLI(platform).Run("variants", "show", hunt.Run.ID).Expect(0).Stdout, "many", "over limit", "!repeats", "!clean")
 	holds(t, "the page", o.browse(platform, "/variants/"+hunt.Run.ID, nil), "Over limit", "!repeats")
+	holds(t, "its run's page", o.browse(platform, "/runs/"+hunt.Run.ID, nil), "/variants/"+hunt.Run.ID)
 	o.CLI(o.Token("ann", "--team", "apps")).Run("variants", "show", hunt.Run.ID).Expect(2)
 
 	again := decode[fleet.Variants](t, o.admin.Run("variants", flaw, "--team", "security", "--in", "MAN*", "--in", "repeats", "--json").Expect(0))
