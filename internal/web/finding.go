@@ -20,6 +20,8 @@ type findingView struct {
 	Commit, Run, HostLink string
 	// runs has the runs that proposed and decided it, by how their agents' names begin.
 	runs map[string]string
+	// Fix is the newest tested patch, if anyone has asked for one.
+	Fix fleet.Fix
 	// Proposed is the decision that awaits a second person, and Standing are those in force.
 	Proposed *catalog.Triage
 	Standing []catalog.Triage
@@ -92,6 +94,11 @@ func (s *site) finding(v visit) (page, error) {
 	}
 	if view.Elsewhere, err = s.elsewhereOf(v, found.Finding); err != nil {
 		return page{}, err
+	}
+	if !found.Withheld {
+		if view.Fix, err = s.fleet.LatestFix(ctx, v.who, fleet.FindingRef{ID: found.Finding.ID}); err != nil && fault.KindOf(err) != fault.NotFound {
+			return page{}, err
+		}
 	}
 	section := "/findings"
 	if found.Record.Verdict == contract.NeedsValidation {
