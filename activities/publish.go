@@ -130,7 +130,9 @@ func (p *Published) describe() {
 	details.Domains, details.UnplacedHits = work.Scan.Domains, work.Unplaced
 	details.Warnings = slices.Concat(p.Request.Warnings, work.Warnings, audit.CacheWarning(p.Run))
 	for _, domain := range work.Scan.Domains {
-		if domain.State != scan.Checked {
+		nothingToMatch := domain.Domain == scan.Dependencies && slices.Contains(p.Request.Domains, scan.Dependencies) &&
+			len(work.Scan.Inventory.Packages)+len(domain.Gaps) == 0
+		if domain.State != scan.Checked && !nothingToMatch {
 			details.Limits = append(details.Limits, contract.Gap{Code: "scanner_" + domain.State,
 				Detail: fmt.Sprintf("Scanners, %s domain: %s (%s).", domain.Domain, strings.ReplaceAll(domain.State, "_", " "), strings.TrimSuffix(domain.Detail, "."))})
 		}
