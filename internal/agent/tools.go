@@ -53,8 +53,8 @@ func newTool[T any](name, description string, run func(*agent, context.Context, 
 var tools = sync.OnceValue(func() []tool {
 	return []tool{
 		newTool("list", "List one directory of the repository, with line counts.", (*agent).list),
-		newTool("read", "Read a file, or a range of its lines. Files in the source pack need no reading.", (*agent).read),
-		newTool("search", "Search every text file of the repository, line by line.", (*agent).search),
+		newTool("read", "Read a file, or a range of its lines, up to 64 KB a call. Files in a source pack need no reading.", (*agent).read),
+		newTool("search", "Search every text file of the repository, line by line. Shows the first 60 matches.", (*agent).search),
 		newTool("symbol", "Find where a function, method or type is defined, and where its name is used.", (*agent).symbol),
 		newTool("run", "Run a shell command in the offline sandbox, and get a receipt. Only for roles that are told of a sandbox.", (*agent).run),
 	}

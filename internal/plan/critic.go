@@ -54,6 +54,11 @@ func (p *planner) digest() string {
 	for _, surface := range p.Unowned {
 		fmt.Fprintf(&text, "A hunter saw a surface that it took to have no unit: %q\n", surface)
 	}
+	for _, note := range p.Hardening {
+		if p.packOf[note.File] > 0 && text.Len() < p.PackBytes/8 {
+			fmt.Fprintf(&text, "A hunter weighed this in %q, and made it a hardening note: %q\n", note.File, contract.Clip(note.Text, 240))
+		}
+	}
 	text.WriteString("id | surface | boundary | class | files | outcome\n")
 	worked := func(u *Unit) bool { return u.Work == nil || u.Work.Run == p.Run }
 	hidden := 0
