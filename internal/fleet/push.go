@@ -49,7 +49,7 @@ func (s *Service) auditPush(ctx context.Context, repo catalog.Repo, push forge.P
 		return err
 	}
 	run := catalog.Run{Origin: catalog.FromSweep, Actor: "push", IdempotencyKey: audit.Digest([]string{"push", repo.ID, push.Commit})}
-	opened, err := s.Open(ctx, activities.Order{Request: request, Run: run})
+	opened, err := s.openOnce(ctx, activities.Order{Request: request, Run: run})
 	if err != nil {
 		return err
 	}
