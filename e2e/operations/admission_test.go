@@ -124,7 +124,7 @@ func (k *kube) install(namespace, level string, flags ...string) (pods int, refu
 	k.create("/api/v1/namespaces", fmt.Sprintf(`{"metadata": {"name": %q, "labels": {"pod-security.kubernetes.io/enforce": %q}}}`, namespace, level))
 	k.create("/api/v1/namespaces/"+namespace+"/serviceaccounts", `{"metadata": {"name": "default"}}`)
 	flags = append(flags, "--namespace", namespace)
-	k.Exec("helm", append([]string{"install", "auditfleet", chart}, flags...)...).Wait().Expect(0)
+	k.Exec("helm", append([]string{"upgrade", "--install", "auditfleet", chart, "--create-namespace"}, flags...)...).Wait().Expect(0)
 	refused = map[string]string{}
 	for _, object := range render(k.Bed, flags...) {
 		spec := object.Get("spec.template.spec")

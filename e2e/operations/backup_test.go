@@ -159,6 +159,7 @@ func TestDataThatIsTooNewIsRefused(t *testing.T) {
 	t.Parallel()
 	b := testbed.New(t, sim.Options{})
 	b.Run("runs").Expect(0)
+	b.Run("backup", "empty.backup").Expect(0)
 	db, err := sql.Open("sqlite", b.Path("data", "catalog.db"))
 	check(t, err)
 	_, err = db.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, TRUE)`)

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,15 +47,22 @@ func (n *Node) writeBackup(ctx context.Context, objects *s3d.Server, w io.Writer
 		return err
 	}
 	var instant *catalog.Instant
+	// The catalog goes first, so that a want of room for its copy can still be the answer.
+	catalogFirst := sync.OnceValue(func() error {
+		defer instant.Close()
+		return addCatalog(archive, instant, n.Dir.Path(backupDir))
+	})
 	err = objects.Export(func() (err error) {
 		instant, err = n.Service.Catalog.Instant(ctx)
 		return err
-	}, func(key string, object *os.File) error { return archive.Add(backup.Objects+key, object) })
+	}, func(key string, object *os.File) error {
+		if err := catalogFirst(); err != nil {
+			return err
+		}
+		return archive.Add(backup.Objects+key, object)
+	})
 	if instant != nil {
-		defer instant.Close()
-	}
-	if err == nil {
-		err = addCatalog(archive, instant, n.Dir.Path(backupDir))
+		err = cmp.Or(catalogFirst(), err) // there may have been no object
 	}
 	if err != nil {
 		return err
