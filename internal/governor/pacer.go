@@ -68,7 +68,8 @@ func (p *pacer) rate() float64 {
 	// Starting just above the estimate wins back what piled up during the pause.
 	// At a low rate little did, and the estimate is coarse, so start below it.
 	start := 1.02 - 0.1/(1+p.base)
-	return min(p.base*(start+math.Pow(p.climbed/p.patience, 3)), ceilingRate)
+	climb := p.climbed / p.patience
+	return min(p.base*(start+climb*climb*climb), ceilingRate)
 }
 
 // advance moves time on, of which sending seconds were outside a pause. The

@@ -81,35 +81,35 @@ func (q *queue) remove(c *call, share float64) {
 	}
 }
 
-func (c *call) compare(o *call) int {
+func (c *call) Compare(o *call) int {
 	return cmp.Or(c.Since.Compare(o.Since), cmp.Compare(c.arrival, o.arrival))
 }
 
-func (t *team) compare(o *team) int {
-	return cmp.Or(cmp.Compare(t.served, o.served), t.calls[0].compare(o.calls[0]))
+func (t *team) Compare(o *team) int {
+	return cmp.Or(cmp.Compare(t.served, o.served), t.calls[0].Compare(o.calls[0]))
 }
 
-func (c *call) setIndex(i int) { c.index = i }
-func (t *team) setIndex(i int) { t.index = i }
+func (c *call) SetIndex(i int) { c.index = i }
+func (t *team) SetIndex(i int) { t.index = i }
 
 // indexedHeap is a heap.Interface whose items know their place, or -1.
 type indexedHeap[T interface {
-	compare(T) int
-	setIndex(int)
+	Compare(T) int
+	SetIndex(int)
 }] []T
 
 func (h indexedHeap[T]) Len() int           { return len(h) }
-func (h indexedHeap[T]) Less(i, j int) bool { return h[i].compare(h[j]) < 0 }
+func (h indexedHeap[T]) Less(i, j int) bool { return h[i].Compare(h[j]) < 0 }
 
 func (h indexedHeap[T]) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
-	h[i].setIndex(i)
-	h[j].setIndex(j)
+	h[i].SetIndex(i)
+	h[j].SetIndex(j)
 }
 
 func (h *indexedHeap[T]) Push(x any) {
 	item := x.(T)
-	item.setIndex(len(*h))
+	item.SetIndex(len(*h))
 	*h = append(*h, item)
 }
 
@@ -118,6 +118,6 @@ func (h *indexedHeap[T]) Pop() any {
 	item := (*h)[last]
 	clear((*h)[last:])
 	*h = (*h)[:last]
-	item.setIndex(-1)
+	item.SetIndex(-1)
 	return item
 }

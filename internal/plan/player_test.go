@@ -228,7 +228,7 @@ func (t *turn) decide(claim task.Claim) task.Decision {
 		return d
 	}
 	d.Verdict, d.Fix = verdict, "Remove the marker."
-	d.Preexisting = len(t.Materials) > 0 && !(guard != "" && strings.Contains(t.Materials[0].Text, "SIM:guard"))
+	d.Preexisting = len(t.Materials) > 0 && (guard == "" || !strings.Contains(t.Materials[0].Text, "SIM:guard"))
 	switch {
 	case verdict == contract.Confirmed:
 		d.Proof = t.prove()

@@ -151,7 +151,7 @@ var cases = []struct {
 	{Verifier, "give local_plan", func(f *fixture) { f.lead(OutsideSource).Local = "" }},
 	{Verifier, "name what is missing", func(f *fixture) { f.lead(MissingTool).Needs = []string{" "} }},
 	{Verifier, "you have a sandbox", func(f *fixture) { f.lead(NoSandbox) }},
-	{Verifier, "", func(f *fixture) { f.lead(NoSandbox); f.Result.NoSandbox = "bubblewrap" }},
+	{Verifier, "", func(f *fixture) { f.lead(NoSandbox); f.NoSandbox = "bubblewrap" }},
 	{Verifier, "show that you looked", (*fixture).lostAndRejected},
 	{Verifier, "", func(f *fixture) { f.lostAndRejected(); f.Evidence.Searches = []Search{{}} }},
 	{Verifier, "give a new one", func(f *fixture) { f.Assignment.Claims[0].Lost = true }},

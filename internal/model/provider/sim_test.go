@@ -88,7 +88,7 @@ func send(t testing.TB, c model.Client, req model.Request) model.Reply {
 	return reply
 }
 
-func fails(t *testing.T, c model.Client, req model.Request, want model.Class) *model.Error {
+func fails(t *testing.T, c model.Client, req model.Request, want model.Class) model.Error {
 	t.Helper()
 	reply, err := c.Send(t.Context(), req)
 	e, ok := errors.AsType[*model.Error](err)
@@ -98,7 +98,7 @@ func fails(t *testing.T, c model.Client, req model.Request, want model.Class) *m
 	if strings.Contains(e.Message, dummyKey) || strings.ContainsAny(e.Message, "\n\x1b") || len(e.Message) > 1000 {
 		t.Errorf("unsafe message %q", e.Message)
 	}
-	return e
+	return *e
 }
 
 // answer returns the turn as it is after being saved and loaded.

@@ -117,9 +117,10 @@ func literalAfter(text string, i int, name string, plainFile bool) (span, bool) 
 		return span{i + start, i + start + len(value)}, plainFile && quote == "" && (rest == "" || rest[0] == '#' || line[0] == '=')
 	}
 	for end := start; end < len(line); end++ {
-		if line[end] == '\\' {
+		switch line[end] {
+		case '\\':
 			end++
-		} else if line[end] == quote[0] {
+		case quote[0]:
 			return span{i + start, i + end}, true
 		}
 	}
