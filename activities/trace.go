@@ -174,7 +174,11 @@ func (t *tracer) affected(ctx context.Context, flaw graph.Flaw, uses []catalog.F
 			if snap == nil {
 				return true, ctx.Err()
 			}
-			absent = flaw.AbsentFrom(snap)
+			// A version older than the flawed one has had no fix: its line may only be written differently.
+			order, unordered := deps.Compare(use.Ecosystem, use.Version, flaw.Packages[i].Version)
+			_, hasFile := snap.File(flaw.File)
+			older := flaw.Packages[i].Version != "" && unordered == nil && order < 0
+			absent = flaw.AbsentFrom(snap) && (!older || !hasFile)
 			err = t.d.Catalog.SetFlawAbsent(ctx, library.Repo, question, absent)
 		}
 		if err != nil || !absent {
