@@ -13,7 +13,7 @@ const module = "github.com/auditfleet/auditfleet/"
 // One that is not listed belongs to the layer "*".
 var layers = [][]string{
 	{"internal/contract"},
-	{"internal/playbook", "internal/snapshot"},
+	{"internal/playbook", "internal/snapshot", "internal/patch"},
 	{"internal/task"},
 	{"internal/plan"},
 	{"*"},

@@ -1,10 +1,6 @@
 package assist
 
 import (
-	"io"
-	"net/http"
-	"net/http/cookiejar"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -114,7 +110,7 @@ func TestFixOnAFleet(t *testing.T) {
 	auditor := f.Token("cy", "--role", "auditor")
 	f.CLI(auditor).Run("fix", finding, "--latest").Expect(2, "may not read source")
 	for token, shown := range map[string]bool{f.AdminToken: true, auditor: false} {
-		if page := pageAs(t, f, token, "/findings/"+finding); strings.Contains(page, "--- a/app.py") != shown || !strings.Contains(page, finding) {
+		if page := f.Browse(token, "/findings/"+finding, nil); strings.Contains(page, "--- a/app.py") != shown || !strings.Contains(page, finding) {
 			t.Errorf("the finding's page should show the patch (%t):\n%s", shown, page)
 		}
 	}
@@ -124,25 +120,4 @@ func TestFixOnAFleet(t *testing.T) {
 	if got := read(t, repo, "app.py"); got != strings.Replace(source, "SIM:confirmed", "SIM:fixed", 1) || strings.Contains(good, "TOKEN") {
 		t.Errorf("the patch made %q:\n%s", got, good)
 	}
-}
-
-// pageAs signs in to the dashboard, and returns one page.
-func pageAs(t *testing.T, f *testbed.Fleet, token, path string) string {
-	t.Helper()
-	jar, _ := cookiejar.New(nil) // never fails
-	client := &http.Client{Jar: jar}
-	response, err := client.PostForm(f.URL+"/login", url.Values{"token": {token}})
-	if err == nil {
-		response.Body.Close()
-		response, err = client.Get(f.URL + path)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer response.Body.Close()
-	page, err := io.ReadAll(response.Body)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(page)
 }

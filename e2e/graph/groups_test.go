@@ -49,12 +49,12 @@ func TestCopiesAreShownAsOne(t *testing.T) {
 	same(t, "calls of a second review", o.Sim.Stats().Requests, calls)
 
 	review := call(o, o.AdminToken, api.ListRuns, fleet.RunQuery{Kind: "grouping"}).Items[0]
-	holds(t, "its page", o.browse(o.AdminToken, "/runs/"+review.ID, nil), "groups of findings")
+	holds(t, "its page", o.Browse(o.AdminToken, "/runs/"+review.ID, nil), "groups of findings")
 	o.CLI(o.Token("sam", "--team", "security")).Run("runs", "show", review.ID).Expect(2)
 	fork := o.findings("fork")[0].ID
 	holds(t, "the list", o.CLI(apps).Run("groups").Expect(0).Stdout, "web/files.py:5", "edited", "!template")
 	holds(t, "the finding", o.CLI(apps).Run("findings", "show", fork).Expect(0).Stdout, "One fix", "edited", "!template")
-	holds(t, "the finding's page", o.browse(apps, "/findings/"+fork, nil), "One fix", ">edited<", "!>template<")
-	holds(t, "the page", o.browse(o.AdminToken, "/groups", nil), "3 places", "Judge near matches")
-	holds(t, "the page of a team with one copy", o.browse(platform, "/groups", nil), "No open finding has a known copy", "!>fork<")
+	holds(t, "the finding's page", o.Browse(apps, "/findings/"+fork, nil), "One fix", ">edited<", "!>template<")
+	holds(t, "the page", o.Browse(o.AdminToken, "/groups", nil), "3 places", "Judge near matches")
+	holds(t, "the page of a team with one copy", o.Browse(platform, "/groups", nil), "No open finding has a known copy", "!>fork<")
 }

@@ -4,10 +4,6 @@ package graph_test
 import (
 	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
-	"net/http/cookiejar"
-	"net/url"
 	"strings"
 	"testing"
 
@@ -101,28 +97,6 @@ func (o *org) charged(team string) bool {
 	return len(call(o, o.AdminToken, api.Outlay, fleet.OutlayQuery{Team: team}).Roles) > 0
 }
 
-// browse signs in to the dashboard, and returns a page. With a form, it posts that and follows on.
-func (o *org) browse(token, path string, form url.Values) string {
-	o.T.Helper()
-	jar, _ := cookiejar.New(nil) // never fails
-	browser := &http.Client{Jar: jar}
-	read := func(response *http.Response, err error) string {
-		if err != nil {
-			o.T.Fatal(err)
-		}
-		defer func() { _ = response.Body.Close() }()
-		body, err := io.ReadAll(response.Body)
-		if err != nil || response.StatusCode != http.StatusOK {
-			o.T.Fatalf("%s: %s, %v: %s", response.Request.URL, response.Status, err, body)
-		}
-		return string(body)
-	}
-	read(browser.PostForm(o.URL+"/login", url.Values{"token": {token}}))
-	if form != nil {
-		return read(browser.PostForm(o.URL+path, form))
-	}
-	return read(browser.Get(o.URL + path))
-}
 
 // holds checks that a text has each of the parts, and lacks those that begin with "!".
 func holds(t testing.TB, what, text string, parts ...string) {

@@ -65,14 +65,14 @@ func TestOnlyTheCallerOfAFlawedVersionCostsAnything(t *testing.T) {
 	holds(t, "old versions", o.admin.Run("dependents", "ACME.store", "--below", "1.1").Expect(0).Stdout, "calls", "idle", "!upgraded")
 	holds(t, "one team's", o.CLI(apps).Run("dependents", "acme-store").Expect(0).Stdout, "calls", "!upgraded", "!storelib")
 	holds(t, "one team's graph", o.CLI(apps).Run("dependents").Expect(0).Stdout, "!calls")
-	holds(t, "the page", o.browse(platform, "/dependents?package=acme-store", nil), "upgraded", "storelib", "!calls")
+	holds(t, "the page", o.Browse(platform, "/dependents?package=acme-store", nil), "upgraded", "storelib", "!calls")
 	o.admin.Run("dependents", "acme-store", "--below", "<2").Expect(2, "no version")
 
 	o.audit("storelib")
 	flaw := o.findings("storelib")[0].ID
 	want := map[string]string{"calls": "not_examined waiting", "idle": "not_reachable not_called", "upgraded": "not_reachable fixed_version"}
 	same(t, "before any audit", o.standing(o.AdminToken, flaw), want)
-	holds(t, "the page", o.browse(o.AdminToken, "/findings/"+flaw, nil), "Not yet examined", "Examine them now")
+	holds(t, "the page", o.Browse(o.AdminToken, "/findings/"+flaw, nil), "Not yet examined", "Examine them now")
 
 	o.CLI(platform).Run("trace", flaw, "--team", "apps").Expect(2, "no team of yours")
 	holds(t, "a member's trace", o.CLI(platform).Run("trace", flaw, "--team", "platform").Expect(0, "upgraded", "not listed").Stdout, "!calls")
@@ -88,13 +88,13 @@ func TestOnlyTheCallerOfAFlawedVersionCostsAnything(t *testing.T) {
 	same(t, "findings", [3]int{len(o.findings("calls")), len(o.findings("idle")), len(o.findings("upgraded"))}, [3]int{1, 0, 0})
 	same(t, "coverage", call(o, apps, api.GetRepo, fleet.RepoRef{ID: "calls"}).Coverage, catalog.ScanOnly)
 	o.admin.Run("findings", "show", flaw).Expect(0, "CONSUMER", o.findings("calls")[0].ID)
-	holds(t, "the library team's page", o.browse(platform, "/findings/"+flaw, nil), "On a fixed version", "!>calls<", "!>idle<")
-	holds(t, "the payer's bill", o.browse(o.Token("sam", "--team", "security"), "/spend", nil), "across-repositories", "!"+o.findings("calls")[0].Repo)
+	holds(t, "the library team's page", o.Browse(platform, "/findings/"+flaw, nil), "On a fixed version", "!>calls<", "!>idle<")
+	holds(t, "the payer's bill", o.Browse(o.Token("sam", "--team", "security"), "/spend", nil), "across-repositories", "!"+o.findings("calls")[0].Repo)
 
 	run := o.findings("calls")[0].Run
 	var told strings.Builder
 	for _, agent := range call(o, apps, api.RunAgents, fleet.RunRef{ID: run}).Items {
-		told.WriteString(o.browse(apps, "/runs/"+run+"/agents/"+agent.ID, nil))
+		told.WriteString(o.Browse(apps, "/runs/"+run+"/agents/"+agent.ID, nil))
 	}
 	holds(t, "what the consumer's team can read", told.String(), "has a confirmed flaw", "lookup", "!hush", "!storelib", "!platform", "!"+flaw)
 
@@ -136,6 +136,6 @@ func TestConsumersAreLeftToTheirNextAudit(t *testing.T) {
 	want = map[string]string{"careful": "not_examined waiting", "untagged": "not_reachable fixed_version"}
 	same(t, "old versions still count once the library is fixed", o.standing(o.AdminToken, flaw), want)
 
-	holds(t, "the form", o.browse(o.AdminToken, "/findings/"+flaw+"/trace", url.Values{"team": {"security"}, "back": {"/findings/" + flaw}}), "Started 1 audit")
+	holds(t, "the form", o.Browse(o.AdminToken, "/findings/"+flaw+"/trace", url.Values{"team": {"security"}, "back": {"/findings/" + flaw}}), "Started 1 audit")
 	o.admin.Run("trace", flaw, "--team", "security").Expect(0, "confirmed at the call")
 }

@@ -63,8 +63,8 @@ func TestOnlyHitsOfAVariantSearchCostAnything(t *testing.T) {
 
 	platform := o.Token("pat", "--team", "platform")
 	holds(t, "a member's view", o.CLI(platform).Run("variants", "show", hunt.Run.ID).Expect(0).Stdout, "many", "over limit", "!repeats", "!clean")
-	holds(t, "the page", o.browse(platform, "/variants/"+hunt.Run.ID, nil), "Over limit", "!repeats")
-	holds(t, "its run's page", o.browse(platform, "/runs/"+hunt.Run.ID, nil), "/variants/"+hunt.Run.ID)
+	holds(t, "the page", o.Browse(platform, "/variants/"+hunt.Run.ID, nil), "Over limit", "!repeats")
+	holds(t, "its run's page", o.Browse(platform, "/runs/"+hunt.Run.ID, nil), "/variants/"+hunt.Run.ID)
 	o.CLI(o.Token("ann", "--team", "apps")).Run("variants", "show", hunt.Run.ID).Expect(2)
 
 	again := decode[fleet.Variants](t, o.admin.Run("variants", flaw, "--team", "security", "--in", "MAN*", "--in", "repeats", "--json").Expect(0))
@@ -73,7 +73,7 @@ func TestOnlyHitsOfAVariantSearchCostAnything(t *testing.T) {
 
 	o.audit("repeats")
 	same(t, "findings once the rest is audited", len(o.findings("repeats")), 2)
-	holds(t, "the form", o.browse(platform, "/findings/"+flaw+"/variants", url.Values{"team": {"platform"}, "repos": {"origin"}}), "Variants of a finding")
+	holds(t, "the form", o.Browse(platform, "/findings/"+flaw+"/variants", url.Values{"team": {"platform"}, "repos": {"origin"}}), "Variants of a finding")
 }
 
 // BenchmarkVariantSearch times a hunt over 500 repositories of 60 files, from its start until the

@@ -147,7 +147,8 @@ func TestDifferentSecretsAreDifferentFlaws(t *testing.T) {
 		record, details := recordAt(t, snap, "CWE-798", "key")
 		return graph.ShapeOf(snap, record, details)
 	}
-	same(t, "equal", [2]bool{shape("a").Exact == shape("b").Exact, shape("a").Exact == shape("a").Exact}, [2]bool{false, true})
+	first := shape("a").Exact
+	same(t, "equal", [2]bool{first == shape("b").Exact, first == shape("a").Exact}, [2]bool{false, true})
 }
 
 // BenchmarkGrouping shapes and indexes 50,050 findings, lists every group, and makes the shortlists.
