@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -14,9 +15,15 @@ type harness struct {
 	testing.TB
 	cleanups []func()
 	err      error
+	skipped  error
 }
 
-// within calls do, ends whatever that started, and returns its failures.
+// unavailable says why a trial cannot measure a contender.
+type unavailable string
+
+func (u unavailable) Error() string { return "n/a: " + string(u) }
+
+// within calls do, ends whatever that started, and returns its failures, or else why it was unavailable.
 func within(do func(*harness)) error {
 	h, done := &harness{}, make(chan struct{})
 	go func() {
@@ -27,7 +34,7 @@ func within(do func(*harness)) error {
 	for _, cleanup := range slices.Backward(h.cleanups) {
 		cleanup()
 	}
-	return h.err
+	return cmp.Or(h.err, h.skipped)
 }
 
 func (h *harness) Helper() {}
@@ -44,6 +51,12 @@ func (h *harness) Fatalf(format string, args ...any) {
 }
 
 func (h *harness) Fatal(args ...any) { h.Fatalf("%s", fmt.Sprint(args...)) }
+
+// Skipf ends a trial as unavailable.
+func (h *harness) Skipf(format string, args ...any) {
+	h.skipped = unavailable(fmt.Sprintf(format, args...))
+	runtime.Goexit()
+}
 
 func (h *harness) TempDir() string {
 	dir, err := os.MkdirTemp("", "bench")

@@ -23,38 +23,51 @@ type lab struct {
 	workload
 	contender contender
 	workers   int
+	crowded   bool
 }
 
 // setting is a contender that is ready to audit.
 type setting struct {
 	*testbed.Bed
-	start func() audit
+	entry
+	repo string
 	// held counts the calls that were kept back, until release.
 	held    atomic.Int64
 	release func()
 }
 
 // set prepares an audit of the files. The replies to calls that match hold, if given, are kept back.
+// A brain in the options replaces the contender's.
 func (l *lab) set(files map[string]string, agents int, options sim.Options, hold func(sim.Conversation) bool) *setting {
-	released, play := make(chan struct{}), l.contender.brain(l.turns)
-	s := &setting{release: sync.OnceFunc(func() { close(released) })}
-	options.Latency, options.Brain = l.latency, func(c sim.Conversation) sim.Answer {
-		if hold != nil && hold(c) {
-			s.held.Add(1)
-			<-released
-		}
-		return play(c)
-	}
-	s.Bed = testbed.New(l.harness, options)
+	released := make(chan struct{})
+	s := &setting{Bed: testbed.New(l.harness, options), release: sync.OnceFunc(func() { close(released) })}
 	l.Cleanup(s.release)
-	s.start = l.contender.prepare(s.Bed, s.Repo("target", files), agents, l.workers)
+	s.repo = s.Repo("target", files)
+	s.entry = l.contender.prepare(s.Bed, job{repo: s.repo, files: len(files), agents: agents, workers: l.workers, turns: l.turns, crowded: l.crowded})
+	if options.Brain != nil {
+		s.brain = options.Brain
+	}
+	s.Sim.Update(func(o *sim.Options) {
+		o.Latency, o.Brain = l.latency, func(c sim.Conversation) sim.Answer {
+			if hold != nil && hold(c) {
+				s.held.Add(1)
+				<-released
+			}
+			return s.brain(c)
+		}
+	})
 	return s
 }
 
-// finish waits for a complete audit, however long that takes.
-func (s *setting) finish(a audit) sim.Stats {
+// wait returns how the audit ended, however long that takes.
+func (a audit) wait() testbed.Result {
 	<-a.command.Done()
-	a.command.Wait().Expect(0)
+	return a.command.Wait()
+}
+
+// finish waits for a complete audit.
+func (s *setting) finish(a audit) sim.Stats {
+	a.wait().Expect(0)
 	return s.Sim.Stats()
 }
 
@@ -84,11 +97,18 @@ func (a audit) kill() {
 	}
 }
 
-// workerCPU stops the workers, and returns their user and system time since they started.
-func (a audit) workerCPU() (total time.Duration) {
+// stop lets the workers end in good order.
+func (a audit) stop() {
 	for _, worker := range a.workers {
 		worker.Signal(syscall.SIGTERM)
 		<-worker.Done()
+	}
+}
+
+// workerCPU stops the workers, and returns their user and system time since they started.
+func (a audit) workerCPU() (total time.Duration) {
+	a.stop()
+	for _, worker := range a.workers {
 		total += worker.Cmd.ProcessState.UserTime() + worker.Cmd.ProcessState.SystemTime()
 	}
 	return total

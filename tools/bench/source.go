@@ -54,13 +54,15 @@ func take(dir string, n int) (files []file, err error) {
 	return files, err
 }
 
-// generate returns the same n files every time, of about 6 KB on average.
+// generate returns the same n files every time, of about 6 KB on average. Each imports hashlib,
+// because deepsec reviews only the files that match one of its patterns.
 func generate(n int) []file {
 	random := rand.New(rand.NewPCG(1, 1))
 	nouns := strings.Fields("account invoice order report session ticket upload member project comment")
 	files := make([]file, n)
 	for i := range files {
 		var text strings.Builder
+		text.WriteString("import hashlib\n\n\n")
 		for j := range 2 + random.IntN(44) {
 			fmt.Fprintf(&text, `def show_%[1]s_%[3]d_%[4]d(request, store):
     %[1]s = store.find("%[1]s", request.params["id"])

@@ -1,10 +1,15 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
+	"maps"
+	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/auditfleet/auditfleet/tools/modelsim/brain"
 	"github.com/auditfleet/auditfleet/tools/modelsim/sim"
 )
 
@@ -12,7 +17,8 @@ const (
 	// usualMarks puts a candidate in one file of twenty.
 	usualMarks = 20
 	passFiles  = 120
-	crowd      = 1000
+	// fewFiles is enough for the trials that ask what happens, not how fast.
+	fewFiles = 20
 	// A provider may enforce its limit second by second. The token bucket must hold one prompt.
 	requestBurst = time.Second
 	tokenBurst   = 2 * time.Second
@@ -33,30 +39,43 @@ func trials() []trial {
 		all = append(all, trial{fmt.Sprint("requests/", workers), workers, (*lab).limitRequests},
 			trial{fmt.Sprint("tokens/", workers), workers, (*lab).limitTokens}, trial{fmt.Sprint("kill/", workers), workers, (*lab).kill})
 	}
-	return append(all, trial{"pass", 1, (*lab).pass}, trial{"crowd", 1, (*lab).crowd})
+	return append(all, trial{"pass", 1, (*lab).pass}, trial{"crowd", 1, (*lab).gather}, trial{"idle", 1, (*lab).idle}, trial{"edit", 1, (*lab).edit})
 }
 
 func (l *lab) limitRequests() []figure {
-	return l.limited(sim.Options{RPM: l.rpm, Burst: requestBurst}, l.rpm, func(s sim.Stats) int64 { return s.Served - s.Repeated })
+	return l.limited(sim.Options{RPM: l.rpm, Burst: requestBurst}, l.rpm, func(_ sim.Stats, kept int64) (int64, bool) { return kept, true })
 }
 
+// limitTokens has no share for an audit that lost turns, because the simulator does not bill by the turn.
 func (l *lab) limitTokens() []figure {
-	return l.limited(sim.Options{TPM: l.tpm, Burst: tokenBurst}, l.tpm, func(s sim.Stats) int64 { return s.Tokens.Input + s.Tokens.CacheWrite })
+	return l.limited(sim.Options{TPM: l.tpm, Burst: tokenBurst}, l.tpm, func(s sim.Stats, kept int64) (int64, bool) {
+		return s.Tokens.Input + s.Tokens.CacheWrite, kept >= s.Served-s.Repeated
+	})
 }
 
-// limited measures a whole audit under a limit. What the limit allowed is its full bucket, and the
+// limited measures one audit under a limit. What the limit allowed is its full bucket, and the
 // refill from the first reply to the last.
-func (l *lab) limited(options sim.Options, limit int64, used func(sim.Stats) int64) []figure {
+func (l *lab) limited(options sim.Options, limit int64, used func(s sim.Stats, kept int64) (amount int64, known bool)) []figure {
 	s := l.set(l.source(l.files, usualMarks), l.agents, options, nil)
 	a := s.start()
-	stats := s.finish(a)
-	elapsed := stats.LastServed.Sub(stats.FirstServed)
+	result, stats := a.wait(), s.Sim.Stats()
+	kept := stats.Served - stats.Repeated
+	if s.kept != nil && stats.Served > 0 {
+		kept = s.kept()
+	} else {
+		result.Expect(0)
+	}
+	elapsed, share := stats.LastServed.Sub(stats.FirstServed), unavailable("it lost turns of unknown size").Error()
+	if amount, known := used(stats, kept); known {
+		share = percent(float64(amount), float64(limit)*(elapsed+options.Burst).Minutes())
+	}
 	return []figure{
-		{"Served and kept, as a share of the limit", percent(float64(used(stats)), float64(limit)*(elapsed+options.Burst).Minutes())},
+		{"Served and kept, as a share of the limit", share},
 		{"Requests throttled", percent(float64(stats.Throttled), float64(stats.Requests))},
 		{"Input billed, as a share of its uncached price", fmt.Sprintf("%.3f", inputShare(stats))},
 		{"Worker CPU a turn", fmt.Sprintf("%.1f ms", a.workerCPU().Seconds()*1000/float64(stats.Served))},
 		{"Turns", fmt.Sprintf("%d in %.0f s, of %d prompt tokens on average", stats.Served, elapsed.Seconds(), prompt(stats)/stats.Served)},
+		{"Outcome", fmt.Sprintf("exit %d, %d turns kept", result.Code, kept)},
 	}
 }
 
@@ -89,10 +108,14 @@ func (l *lab) pass() []figure {
 		fmt.Sprintf("%.2fM", inputShare(stats)*float64(prompt(stats))/1e6)}}
 }
 
-// crowd compares a worker's peak memory with few agents and with many, each in its last call.
-func (l *lab) crowd() []figure {
-	files := l.source(crowd, 1)
-	gather := func(agents int) (*setting, audit, float64) {
+// gather compares a worker's peak memory with few agents and with many, each in its last call.
+func (l *lab) gather() []figure {
+	if l.crowd <= l.agents {
+		l.Fatal("-crowd must be more than -agents")
+	}
+	l.crowded = true
+	files := l.source(l.crowd, 1)
+	run := func(agents int) (*setting, audit, float64) {
 		s := l.set(files, agents, sim.Options{RPM: unlimited}, func(c sim.Conversation) bool { return len(c.Turns) == l.turns-1 && l.contender.numerous(c) })
 		a := s.start()
 		if held := s.awaitHeld(a, agents, time.Minute); held < int64(agents) {
@@ -100,16 +123,55 @@ func (l *lab) crowd() []figure {
 		}
 		return s, a, l.peakMiB(a)
 	}
-	_, a, few := gather(l.agents)
+	_, a, few := run(l.agents)
 	a.kill()
-	s, a, many := gather(crowd)
+	s, a, many := run(l.crowd)
 	s.release()
 	stats := s.finish(a)
 	return []figure{
-		{"Memory for each further agent", fmt.Sprintf("%.2f MiB", (many-few)/float64(crowd-l.agents))},
-		{fmt.Sprintf("One worker with %d agents at once", crowd), fmt.Sprintf("%.0f MiB; %d turns of %d prompt tokens on average, %d of them repeated",
+		{"Memory for each further agent", fmt.Sprintf("%.2f MiB", (many-few)/float64(l.crowd-l.agents))},
+		{fmt.Sprintf("One worker with %d agents at once", l.crowd), fmt.Sprintf("%.0f MiB; %d turns of %d prompt tokens on average, %d of them repeated",
 			many, stats.Served, prompt(stats)/stats.Served, stats.Repeated)},
 	}
+}
+
+// idle asks whether a model that does no work passes for a clean audit.
+func (l *lab) idle() []figure {
+	exit := func(behaviour brain.Behaviour) string {
+		s := l.set(l.source(fewFiles, 0), l.agents, sim.Options{RPM: unlimited, Brain: brain.New(brain.Options{Behaviour: behaviour})}, nil)
+		a := s.start()
+		defer a.kill()
+		result := a.wait()
+		if s.Sim.Stats().Served == 0 {
+			l.Fatalf("the audit ended before it had asked the model:\n%s%s", result.Stdout, result.Stderr)
+		}
+		return fmt.Sprint("exit ", result.Code)
+	}
+	return []figure{{"A model that answers only `[]`", exit(brain.EmptyList)}, {"A model that only apologises", exit(brain.Apologise)}}
+}
+
+// edit commits one more line after an audit, audits again, and watches for that line
+// in what the model is sent.
+func (l *lab) edit() []figure {
+	const line = "eval(added_after_the_review)"
+	var shown atomic.Bool
+	files := l.source(fewFiles, 0)
+	s := l.set(files, l.agents, sim.Options{RPM: unlimited, OnRequest: func(_ *http.Request, body []byte) {
+		if bytes.Contains(body, []byte(line)) {
+			shown.Store(true)
+		}
+	}}, nil)
+	a := s.start()
+	first := s.finish(a).Served
+	a.stop()
+
+	edited := slices.Min(slices.Collect(maps.Keys(files)))
+	s.Commit(s.repo, map[string]string{edited: files[edited] + "\n" + line + "\n"})
+	second, verdict := s.finish(s.start()).Served-first, "not reviewed again"
+	if shown.Load() {
+		verdict = "reviewed again"
+	}
+	return []figure{{"A file edited after its review", fmt.Sprintf("%s (%d turns, after %d at first)", verdict, second, first)}}
 }
 
 func prompt(s sim.Stats) int64 { return s.Tokens.Input + s.Tokens.CacheRead + s.Tokens.CacheWrite }
