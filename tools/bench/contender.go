@@ -10,7 +10,7 @@ import (
 )
 
 // contender is an auditor to measure. Trials know it by this alone, and take their figures from the
-// simulator and the kernel, never from the contender's own account.
+// simulator, the kernel and what it has saved, never from the contender's own totals.
 type contender interface {
 	name() string
 	// prepare sets it up on the bed.

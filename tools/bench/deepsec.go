@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
@@ -67,7 +68,7 @@ func (d deepsec) prepare(b *testbed.Bed, j job) entry {
 			b.T.Errorf("the simulated model does not fit this version of deepsec: %s", *problem)
 		}
 	})
-	return entry{brain: model.answer, kept: model.kept.Load, start: func() audit {
+	return entry{brain: model.answer, kept: func() int64 { return saved(b, model) }, start: func() audit {
 		d.scan(b, j)
 		p := b.Exec(d.node, d.program, "process", "--project-id", "p", "--agent", "pi", "--model", "anthropic/claude-sonnet-4-6",
 			"--ai-provider", "anthropic", "--ai-base-url", b.SimURL, "--ai-api-key-env", "MOCK_KEY",
@@ -76,11 +77,33 @@ func (d deepsec) prepare(b *testbed.Bed, j job) entry {
 	}}
 }
 
+// records is where deepsec stores what it knows of each file.
+func records(b *testbed.Bed) string { return b.Path("data", "p", "files") }
+
+// saved counts the turns of the batches whose review is on disk. An answer alone does not count,
+// because deepsec may discard it and start the batch again.
+func saved(b *testbed.Bed, model *reviewer) (total int64) {
+	for file, turns := range model.answered.Range {
+		var record struct{ Status string }
+		data, err := os.ReadFile(filepath.Join(records(b), file.(string)+".json"))
+		if err == nil {
+			err = json.Unmarshal(data, &record)
+		}
+		if err != nil {
+			b.T.Fatal(err)
+		}
+		if record.Status == "analyzed" {
+			total += int64(turns.(int))
+		}
+	}
+	return total
+}
+
 // scan has deepsec choose its files. Figures for a part of them would not compare.
 func (d deepsec) scan(b *testbed.Bed, j job) {
 	b.Exec(d.node, d.program, "scan", "--project-id", "p", "--root", j.repo).Wait().Expect(0)
 	chosen := 0
-	err := filepath.WalkDir(b.Path("data", "p", "files"), func(_ string, entry fs.DirEntry, err error) error {
+	err := filepath.WalkDir(records(b), func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			chosen++
 		}

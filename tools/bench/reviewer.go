@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/auditfleet/auditfleet/tools/modelsim/sim"
@@ -20,8 +21,8 @@ var targetFile = regexp.MustCompile(`(?m)^- \*\*(.+?)\*\*`)
 // then asks whether anything was refused, which is one turn more.
 type reviewer struct {
 	turns int
-	// kept counts the turns of the batches that came to an answer. deepsec saves nothing of the others.
-	kept atomic.Int64
+	// answered holds the turns of each batch's latest answered conversation, by the batch's first file.
+	answered sync.Map
 	// problem is set if a conversation did not go as expected, which voids the figures.
 	problem atomic.Pointer[string]
 }
@@ -60,7 +61,7 @@ func (r *reviewer) answer(c sim.Conversation) sim.Answer {
 	case turn == 0:
 		return read(0, files...)
 	case strings.Contains(c.Turns[turn-1].Note, `"refused"`):
-		r.kept.Add(1)
+		r.answered.Store(files[0], turn+1)
 		return sim.Answer{Text: `{"refused": false, "skipped": []}`}
 	case c.Turns[turn-1].Note != "":
 		return r.fail("it asked: " + c.Turns[turn-1].Note)
@@ -69,7 +70,7 @@ func (r *reviewer) answer(c sim.Conversation) sim.Answer {
 	case turn+1 < r.turns:
 		return read(glanceLines, files[turn%len(files)])
 	}
-	r.kept.Add(int64(turn) + 1)
+	r.answered.Store(files[0], turn+1)
 	reviews := make([]fileReview, len(files))
 	for i, file := range files {
 		reviews[i] = fileReview{file, marked(c.Turns[0].Calls[i].Result)}
