@@ -53,20 +53,38 @@ func (d *Deps) Open(ctx context.Context, order Order) (Opened, error) {
 		if cmp.Or(order.Only, run.ID) == run.ID && unfinished(run, order.Request) && d.sameSource(ctx, run, order.Request) {
 			return d.proceed(ctx, run, order.Request)
 		}
-		if !run.State.Ended() && (order.Request.Diff != "" || run.Reason == audit.Interrupted) {
+		if !run.State.Ended() && order.Request.Diff != "" {
 			opened.Superseded = run.ID
+		}
+	}
+	if opened.Superseded == "" {
+		if opened.Superseded, err = d.interrupted(ctx, order.Request); err != nil {
+			return opened, err
 		}
 	}
 	if order.Only != "" {
 		return Opened{}, fault.Invalid.New("the output folder holds run %s, which this command would not continue: choose a new folder", order.Only)
 	}
 	if opened.Superseded != "" {
-		if err := d.Catalog.CancelRun(ctx, opened.Superseded, "a run of newer source took its place"); err != nil && !errors.Is(err, catalog.ErrState) {
+		if err := d.Catalog.CancelRun(ctx, opened.Superseded, "a newer run took its place"); err != nil && !errors.Is(err, catalog.ErrState) {
 			return opened, err
 		}
 	}
 	opened.Run, err = d.create(ctx, order)
 	return opened, err
+}
+
+// interrupted returns the latest run of the same line that its command left, or "". Ending it lets
+// the new run take over its finished work, which a scan would have no use for.
+func (d *Deps) interrupted(ctx context.Context, request audit.Request) (string, error) {
+	paused, err := d.Catalog.Runs(ctx, catalog.RunFilter{Repo: request.Repository.ID, Kind: audit.Kind, States: []catalog.RunState{catalog.Paused}})
+	for _, run := range paused {
+		theirs, unreadable := audit.RequestOf(run)
+		if unreadable == nil && run.Reason == audit.Interrupted && theirs.SameLine(request) && (len(request.Models) > 0 || len(theirs.Models) == 0) {
+			return run.ID, nil
+		}
+	}
+	return "", err
 }
 
 // unfinished reports whether a run could get further than it has. One that hit its cap needs a

@@ -137,6 +137,13 @@ func (p *Published) describe() {
 				Detail: fmt.Sprintf("Scanners, %s domain: %s (%s).", domain.Domain, strings.ReplaceAll(domain.State, "_", " "), strings.TrimSuffix(domain.Detail, "."))})
 		}
 	}
+	if n := len(work.Unplaced); n > 0 {
+		details.Limits = append(details.Limits, contract.Gap{Code: "unplaced_hits", Detail: contract.Plural(n, "imported result") + " named no line of this source, and went unjudged."})
+	}
+	for _, tool := range work.Unfinished {
+		details.Gaps = append(details.Gaps, contract.Gap{Code: "imported_scan_failed", Detail: "The imported results of " + tool + " are of a run that did not finish."})
+		result.RunStatus, result.IncompleteReason = contract.RunIncomplete, details.Gaps[0].Code
+	}
 	result.Partial = len(details.Limits) > 0
 }
 

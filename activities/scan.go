@@ -75,7 +75,7 @@ func (d *Deps) scan(ctx context.Context, draft *Draft, request audit.Request, ba
 	}
 	if imported != nil {
 		options.Imported, draft.Unplaced = imported.Place(draft.Snapshot)
-		draft.Warnings = imported.Warnings
+		draft.Warnings, draft.Unfinished = imported.Warnings, imported.Unfinished
 	}
 	if draft.Scan, err = scan.Run(ctx, draft.Snapshot, options); err != nil || base == nil {
 		return err

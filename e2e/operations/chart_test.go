@@ -81,9 +81,10 @@ func checkMetrics(t *testing.T, name, text, scrape string) {
 	}
 	for _, use := range uses {
 		series := `(?m)^` + use[1] + `[ {]`
-		if use[3] == "=" {
+		switch use[3] {
+		case "=":
 			series += `.*\b` + use[2] + `="` + use[4] + `"`
-		} else if use[3] == "!=" {
+		case "!=":
 			series += `.*\b` + use[2] + `="`
 		}
 		if !regexp.MustCompile(series).MatchString(scrape) {

@@ -81,6 +81,8 @@ type Request struct {
 	// Models has an endpoint for every role, unless the profile is scan.
 	Models map[task.Role]model.Endpoint `json:"models,omitempty"`
 
+	// FailOn is the gate of the command that started the run, for the one that sees it to its end.
+	FailOn   string    `json:"fail_on,omitempty"`
 	MaxCost  model.USD `json:"max_cost"`
 	Warnings []string  `json:"warnings,omitempty"`
 }
@@ -104,7 +106,7 @@ func CheckFormat(what string, format int) error {
 
 // Key is the same for two requests if one can continue the other.
 func (r Request) Key() string {
-	r.MaxCost, r.Warnings = 0, nil
+	r.FailOn, r.MaxCost, r.Warnings = "", 0, nil
 	return Digest(r)
 }
 

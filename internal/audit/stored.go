@@ -38,7 +38,9 @@ type Groundwork struct {
 	Sandbox    bool                `json:"sandbox,omitempty"`
 	Scan       scan.Result         `json:"scan"`
 	Unplaced   []contract.Omission `json:"unplaced,omitempty"`
-	Warnings   []string            `json:"warnings,omitempty"`
+	// Unfinished names the tools whose imported results are of a run that failed.
+	Unfinished []string `json:"unfinished,omitempty"`
+	Warnings   []string `json:"warnings,omitempty"`
 }
 
 // Checkpoint is the planner's state after one step, with what that step still owes the queue.

@@ -99,9 +99,9 @@ func (c *Catalog) EndRun(ctx context.Context, id string, state RunState, reason 
 	})
 }
 
-// ReopenRun makes an ended run Running again, and lets its halted tasks wait again. Those whose
-// role is in successors move to that endpoint. A running or paused run keeps its state, and only
-// its halted tasks change.
+// ReopenRun makes an ended run Running again, and lets its halted tasks wait again. Every unfinished
+// task whose role is in successors moves to that endpoint, and loses any lease: the old one gets no
+// more calls. A running or paused run keeps its state.
 func (c *Catalog) ReopenRun(ctx context.Context, id string, successors map[string]model.Endpoint) error {
 	return c.changeRun(ctx, id, func(s session, state RunState) error {
 		if state == Cancelling {
@@ -114,6 +114,9 @@ func (c *Catalog) ReopenRun(ctx context.Context, id string, successors map[strin
 		}
 		halted := match("run_id = ? AND state = 'halted'", id)
 		for role, endpoint := range successors {
+			if err := s.halt(match("run_id = ? AND role = ?", id, role), HaltCancelled, "it has a successor"); err != nil {
+				return err
+			}
 			if err := s.changeEndpoint(halted.and("role = ?", role), endpoint); err != nil {
 				return err
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/auditfleet/auditfleet/activities"
 	"github.com/auditfleet/auditfleet/internal/api"
 	"github.com/auditfleet/auditfleet/internal/config"
+	"github.com/auditfleet/auditfleet/internal/contract"
 	"github.com/auditfleet/auditfleet/internal/fault"
 	"github.com/auditfleet/auditfleet/internal/fleet"
 	"github.com/auditfleet/auditfleet/internal/node"
@@ -86,6 +87,6 @@ func (a *app) showAdvisories(status activities.AdvisoryStatus) error {
 			a.print("There is no advisory database, so dependencies are not checked. `coordinator advisories update` downloads one.")
 			return
 		}
-		a.print("%d advisories as of %s, for %s.", status.Advisories, status.Date.Format(time.DateOnly), strings.Join(status.Ecosystems, ", "))
+		a.print("%s as of %s, for %s.", contract.Plural(status.Advisories, "advisory"), status.Date.Format(time.DateOnly), strings.Join(status.Ecosystems, ", "))
 	})
 }

@@ -105,6 +105,7 @@ func readHits(files []string) (*sarifin.Log, error) {
 		}
 		if all != nil {
 			log.Results, log.Warnings = append(all.Results, log.Results...), append(all.Warnings, log.Warnings...)
+			log.Unfinished = append(all.Unfinished, log.Unfinished...)
 		}
 		all = &log
 	}

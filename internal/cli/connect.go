@@ -90,6 +90,9 @@ func (a *app) connect(ctx context.Context, mode node.Mode) (*session, error) {
 			return nil, fault.Invalid.Wrap(err)
 		}
 		if info, err := api.Info.Call(ctx, s.Client, fleet.None{}); err == nil && (info.Serving || mode == node.Browse) {
+			if mode == node.Work && cfg.Path != "" && cfg.Path != info.Config {
+				return nil, fault.Invalid.New("a coordinator is serving %s with another configuration, whose models and limits would apply: leave out --config, or pass --data-dir", path)
+			}
 			s.lent = !info.Serving
 			return s, nil
 		}

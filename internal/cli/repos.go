@@ -79,7 +79,7 @@ func (a *app) listReposCommand(use, short string) *cobra.Command {
 func (a *app) repoTable(page fleet.RepoPage) {
 	defer a.warnOfSources(page.FailingSources)
 	if len(page.Items) == 0 {
-		a.say("No repositories. They come from the sources of the fleet's configuration.")
+		a.say("No repository matches. They come from the sources of the fleet's configuration.")
 		return
 	}
 	rows := [][]string{{"REPOSITORY", "TEAM", "COVERAGE", "PROFILE", "AUDITED", "TROUBLE"}}

@@ -143,7 +143,7 @@ func (a *app) watchRun(ctx context.Context, s *session, ref fleet.RunRef, out st
 	if s.node != nil && !run.State.Ended() {
 		return fault.Conflict.New("nothing is working on run %s: `coordinator runs resume %[1]s` continues it", run.ID)
 	}
-	return a.finish(ctx, s, run, out, "")
+	return a.finish(ctx, s, run, out, run.FailOn)
 }
 
 func (a *app) cancelRun(ctx context.Context, s *session, ref fleet.RunRef, out string) error {
@@ -217,5 +217,5 @@ func (a *app) resume(ctx context.Context, r fleet.Resumption, out string) error 
 		return a.showRun(run)
 	}
 	a.announce(fleet.Started{Run: run, Continued: true})
-	return a.finish(ctx, s, run, out, "")
+	return a.finish(ctx, s, run, out, run.FailOn)
 }

@@ -114,7 +114,7 @@ func sweepLine(sweep fleet.Sweep) string {
 	if !sweep.Planned {
 		return fmt.Sprintf("Sweep %s (%s) is %s, and is listing its sources.", sweep.ID, sweep.Name, sweep.State)
 	}
-	return fmt.Sprintf("Sweep %s (%s) is %s. %d repositories: %s. Spent %s.", sweep.ID, sweep.Name, unsnake(sweep.State), sweep.Repos, sweepOutcomes(sweep), sweep.Spent)
+	return fmt.Sprintf("Sweep %s (%s) is %s. %s: %s. Spent %s.", sweep.ID, sweep.Name, unsnake(sweep.State), contract.Plural(sweep.Repos, "repository"), sweepOutcomes(sweep), sweep.Spent)
 }
 
 // showSweep prints the summary, with the repositories that were not examined, or with all.

@@ -72,7 +72,7 @@ type tally struct{ findings, leads, tooling, hits int }
 
 // tally counts what a gate weighs. A hit that a record judges counts as that record does.
 func (r *Run) tally(threshold Severity) tally {
-	var t tally
+	t := tally{hits: len(r.Details.UnplacedHits)} // no agent can judge these
 	recorded := make(map[string]bool, len(r.Findings))
 	for _, f := range r.Findings {
 		recorded[f.Fingerprint] = true

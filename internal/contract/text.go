@@ -109,7 +109,9 @@ func Plain(s string) string {
 
 // Plural writes a count and a regular noun: "1 lead", "2 leads".
 func Plural(n int, noun string) string {
-	if n != 1 {
+	if stem, ok := strings.CutSuffix(noun, "ry"); ok && n != 1 {
+		noun = stem + "ries"
+	} else if n != 1 {
 		noun += "s"
 	}
 	return strconv.Itoa(n) + " " + noun

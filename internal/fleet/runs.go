@@ -22,6 +22,8 @@ import (
 type Run struct {
 	catalog.Run
 	Plan plan.Progress `json:"plan"`
+	// FailOn is the gate that the run was started with.
+	FailOn string `json:"fail_on,omitempty"`
 	// Models names each model that the run may call, and the host that receives the source.
 	Models   []string `json:"models,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
@@ -36,7 +38,7 @@ type Run struct {
 
 func (s *Service) view(ctx context.Context, run catalog.Run) (Run, error) {
 	request, err := audit.RequestOf(run)
-	view := Run{Run: run, Plan: audit.ProgressOf(run).Progress, Warnings: slices.Concat(request.Warnings, audit.CacheWarning(run))}
+	view := Run{Run: run, FailOn: request.FailOn, Plan: audit.ProgressOf(run).Progress, Warnings: slices.Concat(request.Warnings, audit.CacheWarning(run))}
 	view.Request, view.Progress, view.Key, view.IdempotencyKey = nil, nil, "", ""
 	for _, endpoint := range request.Models {
 		view.Models = task.Union(view.Models, []string{endpoint.Model + " at " + endpoint.Host()})

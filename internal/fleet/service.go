@@ -42,14 +42,20 @@ type Page[T any] struct {
 
 // Info describes a coordinator, and who is asking.
 type Info struct {
-	Version string           `json:"version"`
-	Serving bool             `json:"serving"`
-	You     access.Principal `json:"you"`
+	Version string `json:"version"`
+	Serving bool   `json:"serving"`
+	// Config is the path of the configuration in force. Only the data folder's owner is told.
+	Config string           `json:"config,omitempty"`
+	You    access.Principal `json:"you"`
 }
 
 // Info answers anyone who is signed in.
 func (s *Service) Info(_ context.Context, who access.Principal, _ None) (Info, error) {
-	return Info{Version: version.String(), Serving: s.Serving, You: who}, who.AsJob().Require(access.Read)
+	info := Info{Version: version.String(), Serving: s.Serving, You: who}
+	if who.Local {
+		info.Config = s.Config().Path
+	}
+	return info, who.AsJob().Require(access.Read)
 }
 
 // blame turns the catalog's verdicts on a request into faults.

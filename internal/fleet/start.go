@@ -92,7 +92,7 @@ func (s *Service) request(ctx context.Context, who access.Principal, order Audit
 	if err != nil {
 		return request, err
 	}
-	if order.Hits != nil {
+	if request.FailOn = order.FailOn; order.Hits != nil {
 		request.Hits = audit.Digest(order.Hits)
 	}
 	return request, s.confine(ctx, &request)

@@ -67,6 +67,8 @@ type Claim struct {
 	// Live says that an earlier run left it as a finding or lead, and Fixed that one found it fixed.
 	Live  bool `json:"live,omitempty"`
 	Fixed bool `json:"fixed,omitempty"`
+	// Proved says that the earlier run had confirmed it. A change can bring a finding where there was a lead.
+	Proved bool `json:"proved,omitempty"`
 	// Recoded says that its code has changed since it was last decided.
 	Recoded bool `json:"recoded,omitempty"`
 	// Brought says that the change under audit brings it.

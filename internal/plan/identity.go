@@ -18,6 +18,9 @@ func (c *carrier) claim(claim *Claim) bool {
 	c.turnPage(claim)
 	if !claim.Lost {
 		known := c.atBase(claim.Trace)
+		if claim.Live && c.decidedOnTheChange(claim) {
+			claim.Brought, claim.Recoded = true, true // until a verifier who sees the change says otherwise
+		}
 		c.follow(claim)
 		claim.Brought = claim.Brought || !known && !claim.Lost && slices.ContainsFunc(claim.Trace, c.Diff.alters)
 	}
@@ -49,6 +52,15 @@ func (c *carrier) atBase(trace []task.Citation) bool {
 	})
 }
 
+// decidedOnTheChange reports whether an audit of the whole tree decided the claim on files that
+// already had the change under audit, as with a guard removed. That says nothing of the merge base.
+func (c *carrier) decidedOnTheChange(claim *Claim) bool {
+	return c.toBase != nil && slices.ContainsFunc(claim.Depends.Files, func(file string) bool {
+		_, inChange := c.Diff.Lines[file]
+		return inChange && !c.changed[file]
+	})
+}
+
 // turnPage makes what the earlier run decided the claim's history.
 func (c *carrier) turnPage(claim *Claim) {
 	if claim.Needs == NeedsMerger {
@@ -65,7 +77,7 @@ func (c *carrier) turnPage(claim *Claim) {
 	case claim.is(contract.Rejected):
 		claim.Fixed, claim.Live = claim.Fixed || claim.fixedNow(), false
 	default:
-		claim.Fixed, claim.Live = false, true
+		claim.Fixed, claim.Live, claim.Proved = false, true, claim.is(contract.Confirmed)
 	}
 	claim.Recoded = false
 }

@@ -222,7 +222,7 @@ func (p *planner) decide(c *Claim, d *task.Decision) {
 		p.restate(c, d.Allegation())
 	}
 	c.Depends.add(task.Files(d.Trace, d.Evidence), task.Evidence{})
-	if p.Diff != nil && (!c.Live || c.Brought) {
+	if p.Diff != nil && (!c.Live || c.Brought || d.Verdict == contract.Confirmed && !c.Proved) {
 		c.Brought = !d.Preexisting || slices.ContainsFunc(d.Trace, p.Diff.alters)
 	}
 }

@@ -26,6 +26,8 @@ const MaxBytes = 256 << 20
 type Log struct {
 	Format  int      `json:"format"`
 	Results []Result `json:"results"`
+	// Unfinished names the tools that said they had failed. Their silence proves nothing.
+	Unfinished []string `json:"unfinished,omitempty"`
 	// Warnings are for the user: a tool said that it had failed, or wrote levels that SARIF lacks.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -76,6 +78,7 @@ func Read(r io.Reader) (Log, error) {
 		run := &(*doc.Runs)[i]
 		tool := contract.Clip(contract.Plain(cmp.Or(run.Tool.Driver.Name, "unnamed tool")), maxName)
 		if run.failed() {
+			l.Unfinished = append(l.Unfinished, tool)
 			l.Warnings = append(l.Warnings, tool+" did not finish its run, so its results may be incomplete")
 		}
 		for _, res := range *cmp.Or(run.Results, &[]result{}) {
