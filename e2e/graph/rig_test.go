@@ -97,7 +97,6 @@ func (o *org) charged(team string) bool {
 	return len(call(o, o.AdminToken, api.Outlay, fleet.OutlayQuery{Team: team}).Roles) > 0
 }
 
-
 // holds checks that a text has each of the parts, and lacks those that begin with "!".
 func holds(t testing.TB, what, text string, parts ...string) {
 	t.Helper()
