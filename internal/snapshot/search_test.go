@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -18,6 +19,8 @@ func TestSearchAgreesWithAPlainScan(t *testing.T) {
 		}
 	}
 	s := of(files)
+	isSource := func(f File) bool { return f.Kind == KindSource } // a blank file is not
+	sourceFirst := slices.Concat(slices.DeleteFunc(slices.Clone(s.Files), func(f File) bool { return !isSource(f) }), slices.DeleteFunc(slices.Clone(s.Files), isSource))
 	for _, pattern := range []string{"get", "getAll", "e", "étoken", "get|getAll", `get\w*\(`, `^x\d`, "^$", "(token|x1)+ ?GET", "(get)?token$", "[_(]"} {
 		for _, q := range []Query{{}, {IgnoreCase: true}, {Word: true}, {IgnoreCase: true, Word: true}} {
 			q.Pattern, q.Regex = pattern, pattern != regexp.QuoteMeta(pattern)
@@ -33,7 +36,7 @@ func TestSearchAgreesWithAPlainScan(t *testing.T) {
 			}
 			re := regexp.MustCompile(expr)
 			var want, got []string
-			for _, f := range s.Files {
+			for _, f := range sourceFirst {
 				for n := 1; n <= f.Lines; n++ {
 					if line, _ := s.Line(f.Path, n); re.MatchString(line) {
 						want = append(want, fmt.Sprint(f.Path, ":", n))
