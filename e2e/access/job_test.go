@@ -39,7 +39,7 @@ func TestAPullRequestJob(t *testing.T) {
 	joined := job.post("/runs", early).get("id").String()
 	push("run(new) # SIM:confirmed\n")
 	second := audit("second")
-	first.Wait().Expect(contract.ExitIncomplete, "newer source")
+	first.Wait().Expect(contract.ExitIncomplete, "a newer run")
 	if again := job.post("/runs", early).get("id").String(); again != joined {
 		t.Errorf("a repeated key gave run %s, and at first %s", again, joined)
 	}
