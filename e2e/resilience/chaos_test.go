@@ -43,7 +43,7 @@ type storm struct {
 // TestChaos audits in rounds. Every disturbance strikes once in each round, while runs are open.
 func TestChaos(t *testing.T) {
 	t.Parallel()
-	rounds, audits := 1, 3
+	rounds, audits := 1, 8 // enough calls that the share of faults is near its rate whatever the prompts say
 	if full() {
 		rounds, audits = 5, 40
 	}

@@ -121,5 +121,5 @@ func TestUnchangedRepositoriesMeetNewAdvisories(t *testing.T) {
 	r.admin.Run("advisories", "import", "all.zip").Expect(0, "2 advisories as of 2026-12-01")
 	r.admin.Run("advisories", "import", "bad.zip").Expect(2, "bad.zip")
 	expect(2)
-	r.admin.Run("advisories", "update", "--url", mirror.URL, "--ecosystem", "PyPI").Expect(0, "1 advisories")
+	r.admin.Run("advisories", "update", "--url", mirror.URL, "--ecosystem", "PyPI").Expect(0, "1 advisory")
 }
